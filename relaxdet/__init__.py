@@ -1,0 +1,1 @@
+"""Train and run object detectors on an ordinary CPU."""
