@@ -1,55 +1,107 @@
 """The one ordered map that all per-image work runs through."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Self, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Self, TypeVar
 
-import cv2
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
+
+from relaxdet.errors import RelaxdetError
+from relaxdet.pipeline.threads import limit_openmp_here, one_native_thread, usable_cores
+
+if TYPE_CHECKING:
+    from relaxdet.pipeline.cluster import Cluster
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+AHEAD = 4
+"""Items in flight for each thread: enough to hide a slow one, few enough to keep memory flat."""
+
+
+class _Bar(tqdm):
+    monitor_interval = 0  # No watchdog thread.
 
 
 class Workers:
     """A context in which BLAS and OpenCV run on one thread and `map` spreads the work."""
 
-    def __init__(self, threads: int | None = None, progress: bool = False) -> None:
-        self.threads = threads or len(os.sched_getaffinity(0))
+    def __init__(
+        self, threads: int | None = None, progress: bool = False, scheduler: str | None = None
+    ) -> None:
+        self.threads = threads or usable_cores()
         self.progress = progress
-        self._stack = ExitStack()
+        self.scheduler = scheduler
+        self._cluster: Cluster | None = None
 
     def __enter__(self) -> Self:
-        self._stack.enter_context(threadpool_limits(1))
-        self._stack.callback(cv2.setNumThreads, cv2.getNumThreads())
-        cv2.setNumThreads(1)
-        self._pool = ThreadPoolExecutor(self.threads)
-        self._stack.callback(self._pool.shutdown, cancel_futures=True)
+        with ExitStack() as stack:
+            stack.enter_context(one_native_thread())
+            self._pool = ThreadPoolExecutor(self.threads, initializer=limit_openmp_here)
+            stack.callback(self._pool.shutdown, cancel_futures=True)
+            if self.scheduler:
+                self._cluster = _connect(self.scheduler)
+                stack.callback(self._cluster.close)
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *error: object) -> None:
         self._stack.close()
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item], title: str) -> Iterator[Result]:
-        """Per-image work, in order and streaming. The function and the items can be pickled."""
-        return self.map_here(function, items, title)
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], title: str, total: int | None = None
+    ) -> Iterator[Result]:
+        """Per-image work, in order and streaming. The function and the items can be pickled.
+
+        `total` is the number of items, for the progress bar, when they have no length.
+        """
+        if self._cluster is None:
+            return self.map_here(function, items, title, total)
+        return self._tracked(self._on_cluster(self._cluster, function, items), items, title, total)
 
     def map_here(
-        self, function: Callable[[Item], Result], items: Iterable[Item], title: str
+        self, function: Callable[[Item], Result], items: Iterable[Item], title: str, total: int | None = None
     ) -> Iterator[Result]:
         """The same on this machine's threads, for work on arrays that are too large to send."""
-        total = len(items) if isinstance(items, Sized) else None
-        yield from tqdm(self._run(function, items), title, total, leave=False, disable=not self.progress)
+        if self.threads == 1:
+            return self._tracked(map(function, items), items, title, total)
+        results = _in_order(partial(self._pool.submit, function), items, AHEAD * self.threads)
+        return self._tracked(results, items, title, total)
 
-    def _run(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(self._pool.submit(function, item))
-            if len(pending) >= 4 * self.threads:
-                yield pending.popleft().result()
-        while pending:
+    @staticmethod
+    def _on_cluster(
+        cluster: "Cluster", function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
+        with cluster.running(function) as submit:
+            yield from _in_order(submit, items, AHEAD * cluster.threads())
+
+    def _tracked(
+        self, results: Iterator[Result], items: Iterable[object], title: str, total: int | None
+    ) -> Iterator[Result]:
+        total = len(items) if isinstance(items, Sized) else total
+        yield from _Bar(results, title, total, leave=False, miniters=1, disable=not self.progress)
+
+
+def _in_order(
+    submit: Callable[[Item], Future[Result]], items: Iterable[Item], ahead: int
+) -> Iterator[Result]:
+    pending: deque[Future[Result]] = deque()
+    for item in items:
+        pending.append(submit(item))
+        if len(pending) >= ahead:
             yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+def _connect(address: str) -> "Cluster":
+    try:
+        from relaxdet.pipeline.cluster import Cluster
+    except ModuleNotFoundError as error:
+        raise RelaxdetError(
+            '--scheduler needs Dask. In a checkout of relaxdet, run: pip install ".[cluster]"'
+        ) from error
+    return Cluster(address)

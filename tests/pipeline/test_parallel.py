@@ -1,0 +1,85 @@
+import itertools
+import json
+import os
+import subprocess
+import sys
+import threading
+
+import cv2
+import pytest
+
+from relaxdet.pipeline.parallel import AHEAD, Workers
+from relaxdet.pipeline.threads import POOL_VARIABLES, usable_cores
+
+
+def test_results_keep_their_order_when_a_later_item_ends_first():
+    second_ended = threading.Event()
+
+    def work(item):
+        if item == 0:
+            assert second_ended.wait(10)
+        second_ended.set()
+        return item * item
+
+    with Workers(2) as workers:
+        assert list(workers.map(work, range(30), "squares")) == [item * item for item in range(30)]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_only_a_few_items_are_read_ahead(threads):
+    source = itertools.count()
+    with Workers(threads) as workers:
+        assert list(itertools.islice(workers.map(abs, source, "endless"), 5)) == [0, 1, 2, 3, 4]
+    assert next(source) <= 5 + AHEAD * threads
+
+
+def test_one_thread_is_the_calling_thread():
+    with Workers(1) as workers:
+        assert set(workers.map(lambda _: threading.get_ident(), range(5), "ids")) == {threading.get_ident()}
+
+
+def test_an_error_in_the_work_reaches_the_caller():
+    with Workers(2) as workers, pytest.raises(ZeroDivisionError):
+        list(workers.map(lambda item: 1 / item, [1, 0], "inverses"))
+
+
+def test_cores_are_counted_on_systems_without_affinity(monkeypatch):
+    monkeypatch.delattr(os, "sched_getaffinity", raising=False)
+    monkeypatch.setattr(os, "cpu_count", lambda: 7)
+    assert usable_cores() == 7
+
+
+def test_limits_last_until_the_last_context_ends(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    before = cv2.getNumThreads()
+    first, second = Workers(1).__enter__(), Workers(1).__enter__()
+    first.__exit__()
+    assert (cv2.getNumThreads(), os.environ["OMP_NUM_THREADS"]) == (1, "1")
+    second.__exit__()
+    assert (cv2.getNumThreads(), os.environ["OMP_NUM_THREADS"]) == (before, "3")
+
+
+LOADS_SCIPY_LATE = """
+import json, numpy
+from threadpoolctl import threadpool_info, threadpool_limits
+from relaxdet.pipeline.parallel import Workers
+
+def blas_threads():
+    return [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
+
+threadpool_limits(2)
+with Workers(2):
+    import scipy.linalg
+    inside = blas_threads()
+print(json.dumps([inside, blas_threads()]))
+"""
+
+
+def test_a_blas_that_loads_later_is_limited_and_then_released():
+    environment = {name: value for name, value in os.environ.items() if name not in POOL_VARIABLES}
+    output = subprocess.check_output([sys.executable, "-c", LOADS_SCIPY_LATE], env=environment)
+    inside, after = json.loads(output)
+    if not inside:
+        pytest.skip("This BLAS does not tell its thread count.")
+    assert set(inside) == {1}
+    assert max(after) == 2
