@@ -17,7 +17,7 @@ UNIT = 1 << 15
 
 class Regions(NamedTuple):
     sizes: np.ndarray
-    """(n,) int64 pixels."""
+    """(n,) uint32 pixels."""
     boxes: np.ndarray
     """(n, 4) int32 `xyxy`."""
     histograms: np.ndarray

@@ -116,10 +116,12 @@ def _join_pixels(
 
     # Only an edge refused beside a small segment can matter to the second pass.
     refused = np.empty(len(edges), np.uint32)
-    refused_count = start = 0
+    refused_count = 0
+    start = np.uint32(0)
     for step in range(len(ends)):
         weight = np.float32(step)
-        for edge in edges[start : ends[step]]:
+        for at in range(start, ends[step]):
+            edge = edges[at]
             first, second = _roots(parent, edge, width)
             if first == second:
                 continue

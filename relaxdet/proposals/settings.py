@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 ColorSpace = Literal["rgb", "lab", "hsv"]
 Similarity = Literal["color", "texture", "size", "fill"]
-Mix = Annotated[tuple[Similarity, ...], Field(min_length=1)]
+Mix = Annotated[tuple[Similarity, ...], Field(min_length=1, max_length=4)]
 
 MAX_CUES = 32
 """A box names the cues that found it in one uint32."""
@@ -29,23 +29,35 @@ class SegmentationSettings(BaseModel):
     color_spaces: tuple[ColorSpace, ...] = Field(
         ("lab", "hsv"), min_length=1, description="Colour spaces to segment in."
     )
-    k: tuple[Annotated[float, Field(gt=0)], ...] = Field(
-        (50.0, 100.0),
+    k: tuple[Annotated[float, Field(gt=0, le=100_000)], ...] = Field(
+        (80.0, 200.0),
         min_length=1,
         description="Scales of the segmentation; a larger k gives larger segments.",
     )
     similarities: tuple[Mix, ...] = Field(
-        (("color", "texture", "size", "fill"), ("texture", "size", "fill")),
+        (
+            ("color", "size", "fill"),
+            ("size", "fill"),
+            ("size",),
+            ("fill",),
+            ("color", "texture", "size", "fill"),
+            ("texture", "size"),
+        ),
         min_length=1,
         description="Mixes of color, texture, size and fill; each one groups the segments once.",
     )
     max_side: int = Field(
-        320, ge=16, le=4096, description="Larger images are shrunk to about this many pixels a side."
+        192,
+        ge=16,
+        le=2048,
+        description="Images are shrunk to this side, but a strip keeps a 2:1 image's area.",
     )
     sigma: float = Field(
-        0.8, ge=0, le=10, description="Blur before segmenting, in pixels of the shrunk image."
+        0.5, ge=0, le=10, description="Blur before segmenting, in pixels of the shrunk image."
     )
-    min_size: float = Field(0.5, ge=0, description="The smallest segment in pixels, as a multiple of k.")
+    min_size: float = Field(
+        0.1, ge=0, le=100, description="The smallest segment in pixels, as a multiple of k."
+    )
     merge_overlap: float = Field(
         0.85,
         ge=0.5,
