@@ -131,7 +131,7 @@ def _curves(
     class_ids = np.concatenate([found.class_ids for _, found in pairs])
     positives = count_objects((sample for sample, _ in pairs), len(classes))
     curves = {}
-    for class_id in np.flatnonzero(positives):
+    for class_id in np.flatnonzero(positives).tolist():
         rows = np.flatnonzero(class_ids == class_id)
         ranked = outcomes[rows[np.argsort(-scores[rows], kind="stable")]]
         curves[classes[class_id]] = [Curve.from_ranked(level, int(positives[class_id])) for level in ranked.T]

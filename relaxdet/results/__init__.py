@@ -1,0 +1,1 @@
+"""Results files: COCO JSON, NPZ and CSV, written as a stream and read back."""
