@@ -23,8 +23,8 @@ def assign(
 
     Returns (n, t) outcomes and the (n, t) index of the labelled box that each true detection found, or -1.
     VOC judges a detection by the box that it overlaps most, even one that is taken; with `next_best` it
-    goes to the best free box, as in COCO and the Caltech protocol. A detection on a difficult object or
-    inside a crowd of its class is ignored.
+    goes to the best free box, as in COCO and the Caltech protocol. A detection inside a crowd of its
+    class is ignored, as is one on a difficult object (with `next_best`, only the first).
     """
     return _assign(
         _own(detections.xyxy, np.float64).reshape(-1, 4),
@@ -67,7 +67,7 @@ def _assign(
     for row in order:
         left, top, right, bottom = boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3]
         area = (right - left) * (bottom - top)
-        count, excuse = 0, 0.0
+        count = 0
         for label in range(len(truth)):
             if truth_class_ids[label] != class_ids[row]:
                 continue
@@ -78,25 +78,26 @@ def _assign(
             # Doubles, unlike `boxes.iou`: an overlap of exactly 0.55 must fall where pycocotools puts it.
             shared = width * height
             label_area = (truth[label, 2] - truth[label, 0]) * (truth[label, 3] - truth[label, 1])
-            overlap = shared / (area if crowd[label] else area + label_area - shared)
-            if crowd[label] or (next_best and ignored[label]):
-                excuse = max(excuse, overlap)
-            else:
-                touched[count], overlaps[count] = label, overlap
-                count += 1
+            touched[count] = label
+            overlaps[count] = shared / (area if crowd[label] else area + label_area - shared)
+            count += 1
         for level in range(len(ious)):
-            best, most = -1, ious[level]
+            best, most, excuse, most_excused = -1, ious[level], -1, ious[level]
             for index in range(count):
-                if next_best and taken[touched[index], level]:
+                label, overlap = touched[index], overlaps[index]
+                if next_best and taken[label, level] and not crowd[label]:
                     continue
+                if crowd[label] or (next_best and ignored[label]):
+                    if overlap >= most_excused:
+                        excuse, most_excused = label, overlap
                 # Of two equal overlaps VOC keeps the first and COCO the last.
-                if overlaps[index] > most or (overlaps[index] == most and (next_best or best < 0)):
-                    best, most = touched[index], overlaps[index]
-            partners[row, level] = -1
-            if best >= 0 and not ignored[best] and not taken[best, level]:
-                outcomes[row, level], partners[row, level], taken[best, level] = TRUE, best, 1
-            elif excuse >= ious[level] or (best >= 0 and ignored[best]):
+                elif overlap > most or (overlap == most and (next_best or best < 0)):
+                    best, most = label, overlap
+            outcomes[row, level], partners[row, level] = FALSE, -1
+            if best >= 0 and ignored[best]:
                 outcomes[row, level] = IGNORED
-            else:
-                outcomes[row, level] = FALSE
+            elif best >= 0 and not taken[best, level]:
+                outcomes[row, level], partners[row, level], taken[best, level] = TRUE, best, 1
+            elif excuse >= 0:
+                outcomes[row, level], taken[excuse, level] = IGNORED, 1
     return outcomes, partners

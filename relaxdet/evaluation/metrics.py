@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from statistics import fmean
 
 import numpy as np
@@ -11,7 +12,7 @@ from relaxdet.data.dataset import Dataset, Sample
 from relaxdet.detections import Detections
 from relaxdet.errors import UsageError
 from relaxdet.evaluation.curves import Curve
-from relaxdet.evaluation.matching import assign
+from relaxdet.evaluation.matching import FALSE, IGNORED, assign
 
 # The recalls at which each metric samples precision; None is all of them.
 _RECALL_POINTS = {"voc07": 11, "voc": None, "coco": 101, "miss-rate": None}
@@ -19,7 +20,10 @@ METRICS = tuple(_RECALL_POINTS)
 
 _COCO_IOUS = np.linspace(0.5, 0.95, 10)
 _COCO_MOST_A_CLASS = 100
+_COCO_AREAS = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, np.inf)}
 _PEDESTRIAN_ASPECT = 0.41
+
+_Pairs = list[tuple[Sample, Detections]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,16 +85,12 @@ def score(
     ious = overlap_thresholds(metric, iou)
     pairs = list(zip(dataset.samples, detections_per_image, strict=True))
     if metric == "coco":
-        # pycocotools breaks ties of score by image id.
-        pairs.sort(key=lambda pair: (isinstance(pair[0].image_id, str), pair[0].image_id))
-        pairs = [(sample, _best_of_each_class(found, _COCO_MOST_A_CLASS)) for sample, found in pairs]
+        pairs = _for_coco(pairs)
     elif metric == "miss-rate":
-        pairs = [
-            (replace(sample, boxes=_as_pedestrians(sample.boxes, sample.crowd)), _reshaped(found))
-            for sample, found in pairs
-            if len(sample.boxes)
-        ]
-    curves = _curves(pairs, dataset.classes, ious, next_best=metric in ("coco", "miss-rate"))
+        pairs = _for_miss_rate(pairs)
+    next_best = metric in ("coco", "miss-rate")
+    outcomes = [assign(found, sample, ious, next_best)[0] for sample, found in pairs]
+    curves = _curves(pairs, outcomes, dataset.classes)
     first = {name: levels[0] for name, levels in curves.items()}
     points = _RECALL_POINTS[metric]
     ap = {name: [curve.average_precision(points) for curve in levels] for name, levels in curves.items()}
@@ -98,6 +98,26 @@ def score(
         return Score(metric, ious, len(pairs), ap, first)
     miss_rates = {name: curve.log_average_miss_rate(len(pairs)) for name, curve in first.items()}
     return Score(metric, ious, len(pairs), ap, first, miss_rates)
+
+
+def coco_map_by_size(dataset: Dataset, detections_per_image: Iterable[Detections]) -> dict[str, float]:
+    """COCO's mAP for small, medium and large objects, of those sizes that the data has."""
+    pairs = _for_coco(list(zip(dataset.samples, detections_per_image, strict=True)))
+    by_size = {}
+    for size, (least, most) in _COCO_AREAS.items():
+        sized, outcomes = [], []
+        for sample, found in pairs:
+            areas = boxes.areas(sample.boxes) if sample.areas is None else sample.areas
+            sized.append(
+                (replace(sample, difficult=sample.difficult | (areas < least) | (areas > most)), found)
+            )
+            judged = assign(found, sized[-1][0], _COCO_IOUS, next_best=True)[0]
+            areas = boxes.areas(found.xyxy)[:, None]
+            judged[((areas < least) | (areas > most)) & (judged == FALSE)] = IGNORED
+            outcomes.append(judged)
+        if curves := list(chain(*_curves(sized, outcomes, dataset.classes).values())):
+            by_size[size] = fmean(curve.average_precision(_RECALL_POINTS["coco"]) for curve in curves)
+    return by_size
 
 
 def count_objects(samples: Iterable[Sample], class_count: int) -> np.ndarray:
@@ -120,13 +140,11 @@ def proposal_recall(
     return {iou: float((best >= iou).sum() / max(len(best), 1)) for iou in ious}
 
 
-def _curves(
-    pairs: Sequence[tuple[Sample, Detections]], classes: Sequence[str], ious: Sequence[float], next_best: bool
-) -> dict[str, list[Curve]]:
-    """A curve at each IoU for each class that has objects."""
+def _curves(pairs: _Pairs, by_image: list[np.ndarray], classes: Sequence[str]) -> dict[str, list[Curve]]:
+    """For each class that has objects, a curve for each column of the images' outcomes."""
     if not pairs:
         return {}
-    outcomes = np.concatenate([assign(found, sample, ious, next_best)[0] for sample, found in pairs])
+    outcomes = np.concatenate(by_image)
     scores = np.concatenate([found.scores for _, found in pairs])
     class_ids = np.concatenate([found.class_ids for _, found in pairs])
     positives = count_objects((sample for sample, _ in pairs), len(classes))
@@ -138,6 +156,12 @@ def _curves(
     return curves
 
 
+def _for_coco(pairs: _Pairs) -> _Pairs:
+    """In the order of image ids, by which pycocotools breaks ties of score."""
+    ordered = sorted(pairs, key=lambda pair: (isinstance(pair[0].image_id, str), pair[0].image_id))
+    return [(sample, _best_of_each_class(found, _COCO_MOST_A_CLASS)) for sample, found in ordered]
+
+
 def _best_of_each_class(detections: Detections, most: int) -> Detections:
     if len(detections) <= most or np.bincount(detections.class_ids).max() <= most:
         return detections
@@ -146,11 +170,21 @@ def _best_of_each_class(detections: Detections, most: int) -> Detections:
     return ranked[places < most]
 
 
-def _reshaped(detections: Detections) -> Detections:
-    return replace(detections, xyxy=_as_pedestrians(detections.xyxy, np.zeros(len(detections), bool)))
+def _for_miss_rate(pairs: _Pairs) -> _Pairs:
+    """Only the images with boxes. Ignored boxes keep their shape and excuse whatever lies inside them."""
+    reshaped = []
+    for sample, found in pairs:
+        if len(sample.boxes):
+            truth = np.where(sample.ignored[:, None], sample.boxes, _as_pedestrians(sample.boxes))
+            reshaped.append(
+                (
+                    replace(sample, boxes=truth, crowd=sample.ignored),
+                    replace(found, xyxy=_as_pedestrians(found.xyxy)),
+                )
+            )
+    return reshaped
 
 
-def _as_pedestrians(xyxy: np.ndarray, unchanged: np.ndarray) -> np.ndarray:
+def _as_pedestrians(xyxy: np.ndarray) -> np.ndarray:
     """Boxes of one aspect, with their own heights and centres."""
-    reshaped = boxes.from_centres(boxes.centres(xyxy), boxes.sizes(xyxy)[:, 1:] * [_PEDESTRIAN_ASPECT, 1])
-    return np.where(unchanged[:, None], xyxy, reshaped)
+    return boxes.from_centres(boxes.centres(xyxy), boxes.sizes(xyxy)[:, 1:] * [_PEDESTRIAN_ASPECT, 1])

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from relaxdet.data.files import read_text
 from relaxdet.results.base import Origin, ResultsWriter
 from relaxdet.results.table import Id, Misread, Table, corners
 
@@ -77,10 +78,10 @@ class _Annotations(msgspec.Struct):
 
 def read_json(path: Path) -> Table:
     """A results list, or a whole COCO annotation file."""
+    text = read_text(path)
     try:
-        text = path.read_text(encoding="utf-8-sig")
         content = msgspec.json.decode(text.strip() or "[]", type=list[_Entry] | _Annotations, strict=False)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise Misread(f"it is not a COCO results list ({error})") from error
     if isinstance(content, list):
         content = _Annotations(content)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from relaxdet.data.files import read_text
 from relaxdet.results.base import Origin, ResultsWriter
 from relaxdet.results.cells import csv_bytes, escape, unescape
 from relaxdet.results.table import Misread, Table, corners
@@ -45,8 +46,7 @@ def _id_cell(id_: int | str) -> int | str:
 
 def read_csv(path: Path) -> Table:
     """Our own table, also after a spreadsheet has saved it."""
-    with path.open(encoding="utf-8-sig", newline="") as stream:
-        text = stream.read()
+    text = read_text(path)
     if not text.strip():
         return Table.from_entries(path, np.empty((0, 4)), None, [], [])
     try:
@@ -76,7 +76,7 @@ def read_csv(path: Path) -> Table:
 def _find_header(text: str) -> tuple[str, list[str | None], Iterator[list[str]]]:
     """The delimiter, each column's meaning, and the rows below."""
     for delimiter in ",;\t|":
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         for _, row in zip(range(_MOST_TITLE_LINES), rows, strict=False):
             header = [_SPELLINGS.get(re.sub(r"[\W_]", "", cell.lower())) for cell in row]
             if all(edge in header for edge in _EDGES):

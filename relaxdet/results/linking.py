@@ -169,12 +169,12 @@ def _longest_tails(given: dict[str, Parts], by_tail: dict[Parts, set[int]]) -> d
 
 def _find_classes(table: Table, classes: Sequence[str], category_ids: Iterable[int | str]) -> np.ndarray:
     by_id = _IdIndex(category_ids)
-    by_name = {_plain(name): index for index, name in enumerate(classes)}
+    by_name = {_class_key(name): index for index, name in enumerate(classes)}
 
     def find(name: ClassName) -> int:
         if name.label is None:
             return by_id.find(name.category_id)
-        return by_name.get(_plain(name.label), _UNKNOWN)
+        return by_name.get(_class_key(name.label), _UNKNOWN)
 
     places = np.array([find(name) for name in table.classes], np.int64)
     unknown = [name for name, place in zip(table.classes, places, strict=True) if place == _UNKNOWN]
@@ -218,12 +218,13 @@ def _id_text(id_: Id | None) -> str:
     return str(int(id_) if isinstance(id_, float) and id_.is_integer() else id_)
 
 
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFC", printable(text)).strip()
+def _class_key(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(printable(text).split()))
 
 
 def _parts(file_name: str) -> Parts:
-    return tuple(part for part in _plain(file_name).replace("\\", "/").split("/") if part not in ("", "."))
+    path = unicodedata.normalize("NFC", printable(file_name)).replace("\\", "/")
+    return tuple(part for part in path.split("/") if part not in ("", "."))
 
 
 def _shown(name: str | None, id_: Id | None, kind: str) -> str:

@@ -22,8 +22,6 @@ def read_results(path: Path, require_scores: bool = True) -> Table:
         _check(table, require_scores)
     except OSError as error:
         raise RelaxdetError(f"Cannot read the detections in {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise RelaxdetError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
     except Misread as error:
         raise RelaxdetError(f"Cannot read the detections in {path}: {error}.") from error
     return replace(table, xyxy=table.xyxy.astype(np.float32))

@@ -38,8 +38,8 @@ def crowded_case(seed, ignore="difficult", most=30, images=6):
     rng = np.random.default_rng(seed)
 
     def random_boxes(count):
-        corners = rng.integers(0, 5, (count, 2)) * 4
-        return np.hstack([corners, corners + rng.integers(3, 7, (count, 2)) * 4])
+        corners = rng.integers(0, 5, (count, 2)) * 8
+        return np.hstack([corners, corners + rng.integers(3, 7, (count, 2)) * 8])
 
     samples, detections = [], []
     for index, image_id in enumerate(rng.permutation(images).tolist()):
@@ -53,3 +53,29 @@ def crowded_case(seed, ignore="difficult", most=30, images=6):
             found(random_boxes(guesses), rng.random(guesses).round(1), rng.integers(0, 3, guesses))
         )
     return dataset_of(*samples), detections
+
+
+class ScriptedModel:
+    """Finds a cat in the corner, loosely until descent has run, and a faint dog on background."""
+
+    classes = ("zebra", "dog", "cat")
+
+    def __init__(self, trained_on=()):
+        self.training_names = trained_on
+        self.held_out = {"detector": {"cat": 0.1}, "sdm": {"cat": 0.4, "dog": 0.2, "zebra": 1}}
+
+    def detect_stages(self, image):
+        others = [[60, 60, 80, 80], [0, 0, 9, 9]]
+        return {
+            stage: found([cat, *others], [0.9, 0.2, 0.8], [2, 1, 0], self.classes)
+            for stage, cat in [("detector", [0, 0, 40, 24]), ("sdm", [0, 0, 40, 40])]
+        }
+
+    def detect(self, image, min_score=None):
+        return self.decide(self.detect_stages(image)["sdm"], min_score)
+
+    def decide(self, ranked, min_score=None):
+        return ranked[ranked.scores >= (0.5 if min_score is None else min_score)]
+
+    def trained_on(self, sample):
+        return sample.name in self.training_names

@@ -9,7 +9,7 @@ from relaxdet.data.dataset import Dataset
 from relaxdet.errors import UsageError
 from relaxdet.evaluation.curves import det_curve, miss_rate_at
 from relaxdet.evaluation.matching import match
-from relaxdet.evaluation.metrics import average_precision, proposal_recall, score
+from relaxdet.evaluation.metrics import average_precision, coco_map_by_size, proposal_recall, score
 from tests.evaluation.cases import CLASSES, crowded_case, dataset_of, found, labelled
 
 BOX, FAR = [0, 0, 10, 10], [50, 50, 60, 60]
@@ -48,7 +48,8 @@ def pycocotools_eval(dataset, detections):
     def entries(sample, boxes, class_ids):
         for (left, top, right, bottom), class_id in zip(boxes.tolist(), class_ids.tolist(), strict=True):
             bbox = [left, top, right - left, bottom - top]
-            yield {"image_id": sample.image_id, "category_id": class_id, "bbox": bbox, "area": 1}
+            area = bbox[2] * bbox[3]
+            yield {"image_id": sample.image_id, "category_id": class_id, "bbox": bbox, "area": area}
 
     labels = [
         {**entry, "iscrowd": int(crowd)}
@@ -69,7 +70,6 @@ def pycocotools_eval(dataset, detections):
         for entry, value in zip(entries(sample, one.xyxy, one.class_ids), one.scores, strict=True)
     ]
     judge = COCOeval(truth, truth.loadRes(results), "bbox")
-    judge.params.areaRng, judge.params.areaRngLbl = judge.params.areaRng[:1], ["all"]
     judge.evaluate()
     judge.accumulate()
     judge.summarize()
@@ -95,7 +95,7 @@ def test_average_precision_of_a_known_list():
     assert average_precision(scores[:0], outcomes[:0], 0) == 0
 
 
-@settings(deadline=None, max_examples=20, derandomize=True)
+@settings(max_examples=20)
 @given(seeds, st.sampled_from(["voc", "voc07"]), st.sampled_from([0.3, 0.5, 0.7]))
 def test_voc_agrees_with_a_slow_version(seed, metric, iou):
     dataset, detections = crowded_case(seed, ignore="difficult")
@@ -107,12 +107,14 @@ def test_voc_agrees_with_a_slow_version(seed, metric, iou):
         )
 
 
-@settings(deadline=None, max_examples=15, derandomize=True)
+@settings(max_examples=15)
 @given(seeds, st.sampled_from([30, 400]))
 def test_coco_agrees_with_pycocotools(seed, most):
     dataset, detections = crowded_case(seed, ignore="crowd", most=most)
     result, judge = score(dataset, detections, "coco"), pycocotools_eval(dataset, detections)
     assert [result.map, result.map_at(0.5), result.map_at(0.75)] == pytest.approx(judge.stats[:3], abs=1e-9)
+    by_size = coco_map_by_size(dataset, detections)
+    assert [by_size.get(size, -1) for size in ("small", "medium", "large")] == pytest.approx(judge.stats[3:6])
     for name, value in result.ap.items():
         assert value == pytest.approx(judge.eval["precision"][:, :, CLASSES.index(name), 0, -1].mean())
 

@@ -154,5 +154,5 @@ def test_a_bad_npz(tmp_path, arrays, cause):
 
 
 def test_a_missing_file(tmp_path):
-    with pytest.raises(RelaxdetError, match=r"gone\.json: No such file"):
+    with pytest.raises(RelaxdetError, match=r"gone\.json.*No such file"):
         read_results(tmp_path / "gone.json")
