@@ -12,88 +12,91 @@ from relaxdet.detections import Detections
 from relaxdet.evaluation.matching import FALSE, TRUE, assign
 
 KINDS = ("localization", "wrong class", "background", "duplicate", "missed")
+_LOCALIZATION, _WRONG_CLASS, _BACKGROUND, _DUPLICATE, _MISSED = range(len(KINDS))
 LEAST_OVERLAP = 0.1
 """A false detection that overlaps no object of its class this much is not a badly placed box."""
+NONE = -1
 
-
-@dataclass(frozen=True, slots=True)
-class Mistake:
-    kind: str
-    image: int
-    detection: int | None
-    """A row of the image's detections. A missed object has none."""
-    label: int | None
-    """A row of the sample's boxes. A detection on background has none."""
-    overlap: float
-    """The IoU of the two, or a missed object's best IoU with any detection."""
+_MISTAKE = np.dtype(
+    [
+        ("kind", np.int8),
+        ("image", np.int32),
+        ("detection", np.int32),  # A row of the image's detections, or NONE.
+        ("label", np.int32),  # A row of the sample's boxes, or NONE.
+        ("overlap", np.float32),  # The IoU of the two, or a missed object's best with any detection.
+        ("weight", np.float64),  # The detection's score, or the missed object's area.
+    ]
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    mistakes: dict[str, list[Mistake]]
-    """By kind, worst first. There is one for each false detection and each object not found."""
-    confusion: Counter[tuple[int | None, int | None]]
-    """By (labelled, detected) class id, with None for nothing. Each object and detection counts once."""
+    mistakes: dict[str, np.ndarray]
+    """A record for each false detection and each object not found, by kind and worst first."""
+    confusion: Counter[tuple[int, int]]
+    """By (labelled, detected) class id, either of which may be NONE. Each box counts once."""
 
 
 def diagnose(dataset: Dataset, decided: Sequence[Detections], iou: float) -> Diagnosis:
-    diagnosis = Diagnosis({kind: [] for kind in KINDS}, Counter())
+    parts = [np.empty(0, _MISTAKE)]
+    confusion: Counter[tuple[int, int]] = Counter()
     for image, (sample, found) in enumerate(zip(dataset.samples, decided, strict=True)):
         outcomes, partners = (table[:, 0] for table in assign(found, sample, [iou]))
         overlaps = boxes.iou(found.xyxy, sample.boxes)
         unfound = ~sample.ignored
         unfound[partners[outcomes == TRUE]] = False
-        false = [
-            _explain(image, row, overlaps[row], sample.class_ids == found.class_ids[row], unfound, iou)
-            for row in np.argsort(-found.scores, kind="stable").tolist()
-            if outcomes[row] == FALSE
-        ]
-        missed = [
-            Mistake("missed", image, None, label, float(overlaps[:, label].max(initial=0)))
-            for label in np.flatnonzero(unfound).tolist()
-        ]
-        for mistake in false + missed:
-            diagnosis.mistakes[mistake.kind].append(mistake)
-        diagnosis.confusion.update((hit, hit) for hit in found.class_ids[outcomes == TRUE].tolist())
-        diagnosis.confusion.update(_confusions(sample, found, false, unfound))
+        false = _false_detections(sample, found, np.flatnonzero(outcomes == FALSE), overlaps, unfound, iou)
+        missed = _missed_objects(sample, np.flatnonzero(unfound), overlaps)
+        false["image"] = missed["image"] = image
+        parts += [false, missed]
+        confusion.update((hit, hit) for hit in found.class_ids[outcomes == TRUE].tolist())
+        confusion.update(_confusions(sample, found, false, missed))
 
-    def severity(mistake: Mistake) -> tuple[bool, float]:
-        """The most confident false detections, and the largest objects that nothing came near."""
-        if mistake.detection is not None:
-            return True, decided[mistake.image].scores[mistake.detection]
-        area = boxes.areas(dataset.samples[mistake.image].boxes)[mistake.label]
-        return mistake.overlap < LEAST_OVERLAP, float(area)
-
-    for mistakes in diagnosis.mistakes.values():
-        mistakes.sort(key=severity, reverse=True)
-    return diagnosis
+    every = np.concatenate(parts)
+    # The worst are the most confident false detections, and the largest objects that nothing came near.
+    nearly_found = (every["kind"] == _MISSED) & (every["overlap"] >= LEAST_OVERLAP)
+    every = every[np.lexsort((-every["weight"], nearly_found))]
+    return Diagnosis({kind: every[every["kind"] == code] for code, kind in enumerate(KINDS)}, confusion)
 
 
-def _explain(
-    image: int, row: int, overlaps: np.ndarray, same_class: np.ndarray, unfound: np.ndarray, iou: float
-) -> Mistake:
-    """The first kind that fits a false detection."""
+def _false_detections(
+    sample: Sample, found: Detections, rows: np.ndarray, overlaps: np.ndarray, unfound: np.ndarray, iou: float
+) -> np.ndarray:
+    """Best score first."""
+    rows = rows[np.argsort(-found.scores[rows], kind="stable")]
+    false = np.zeros(len(rows), _MISTAKE)
+    false["kind"], false["label"] = _BACKGROUND, NONE
+    false["detection"], false["weight"] = rows, found.scores[rows]
+    overlaps, same_class = overlaps[rows], found.class_ids[rows, None] == sample.class_ids
+    # Where several kinds fit, the last one wins.
     for kind, candidates in (
-        ("duplicate", same_class & (overlaps >= iou)),
-        ("wrong class", ~same_class & unfound & (overlaps >= iou)),
-        ("wrong class", ~same_class & (overlaps >= iou)),
-        ("localization", same_class & (overlaps >= LEAST_OVERLAP)),
+        (_LOCALIZATION, same_class & (overlaps >= LEAST_OVERLAP)),
+        (_WRONG_CLASS, ~same_class & (overlaps >= iou)),
+        (_WRONG_CLASS, ~same_class & (overlaps >= iou) & unfound),
+        (_DUPLICATE, same_class & (overlaps >= iou)),
     ):
-        if candidates.any():
-            label = int((overlaps * candidates).argmax())
-            return Mistake(kind, image, row, label, float(overlaps[label]))
-    return Mistake("background", image, row, None, 0)
+        if len(fits := np.flatnonzero(candidates.any(axis=1))):
+            labels = (overlaps[fits] * candidates[fits]).argmax(axis=1)
+            false["kind"][fits], false["label"][fits] = kind, labels
+            false["overlap"][fits] = overlaps[fits, labels]
+    return false
+
+
+def _missed_objects(sample: Sample, rows: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
+    missed = np.zeros(len(rows), _MISTAKE)
+    missed["kind"], missed["detection"], missed["label"] = _MISSED, NONE, rows
+    missed["overlap"] = overlaps[:, rows].max(axis=0, initial=0)
+    missed["weight"] = boxes.areas(sample.boxes[rows])
+    return missed
 
 
 def _confusions(
-    sample: Sample, found: Detections, false: list[Mistake], unfound: np.ndarray
-) -> Iterator[tuple[int | None, int | None]]:
+    sample: Sample, found: Detections, false: np.ndarray, missed: np.ndarray
+) -> Iterator[tuple[int, int]]:
     """The cells off the diagonal. An object not found takes the class of the best detection on it."""
-    labelled: dict[int | None, int] = dict(
-        zip(np.flatnonzero(unfound).tolist(), sample.class_ids[unfound].tolist(), strict=True)
-    )
-    for mistake in false:
-        taken_for = labelled.pop(mistake.label, None) if mistake.kind == "wrong class" else None
-        yield taken_for, int(found.class_ids[mistake.detection])
+    labelled = dict(zip(missed["label"].tolist(), sample.class_ids[missed["label"]].tolist(), strict=True))
+    labels = np.where(false["kind"] == _WRONG_CLASS, false["label"], NONE)
+    for label, detected in zip(labels.tolist(), found.class_ids[false["detection"]].tolist(), strict=True):
+        yield labelled.pop(label, NONE), detected
     for class_id in labelled.values():
-        yield class_id, None
+        yield class_id, NONE

@@ -95,5 +95,8 @@ def read_json(path: Path) -> Table:
         corners(bbox.reshape(-1, 4)),
         None if entries and scores.count(None) == len(scores) else np.array(scores, np.float64),
         ((e.file_name or file_names.get(e.image_id), e.image_id, e.frame) for e in entries),
-        ((labels.get(e.category_id) if e.label is None else str(e.label), e.category_id) for e in entries),
+        (
+            (labels.get(e.category_id) if e.label in (None, "") else str(e.label), e.category_id)
+            for e in entries
+        ),
     )

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -48,18 +48,18 @@ def read_csv(path: Path) -> Table:
     """Our own table, also after a spreadsheet has saved it."""
     text = read_text(path)
     if not text.strip():
-        return Table.from_entries(path, np.empty((0, 4)), None, [], [])
+        return Table.from_entries(path, np.empty((0, 4)), np.empty(0), [], [])
     try:
         delimiter, header, rows = _find_header(text)
-        filled = _filled_rows(rows, header)
+        flat = _flattened(rows, len(header))
     except csv.Error as error:
         raise Misread(f"it is not a CSV table ({error})") from error
-    cells = {name: [row[place] for row in filled] for place, name in enumerate(header) if name}
+    cells = {name: flat[place :: len(header)] for place, name in enumerate(header) if name}
     numeric = {name: cells[name] for name in (*_EDGES, "score") if name in cells}
     numbers = _numbers(numeric, delimiter)
 
     def texts(name: str) -> list[str | None]:
-        column = cells.get(name, [""] * len(filled))
+        column = cells.get(name, [""] * len(cells["xmin"]))
         meanings = {cell: unescape(cell.strip()) or None for cell in set(column)}
         return [meanings[cell] for cell in column]
 
@@ -87,18 +87,27 @@ def _find_header(text: str) -> tuple[str, list[str | None], Iterator[list[str]]]
     raise Misread(f"it has no header row with {', '.join(_COLUMNS[:7])}")
 
 
-def _filled_rows(rows: Iterator[list[str]], header: Sequence[str | None]) -> list[list[str]]:
-    filled = [row for row in rows if "".join(row).strip()]
-    for number, row in enumerate(filled, 1):
-        if len(row) > len(header) and "".join(row[len(header) :]).strip():
-            raise Misread(f"entry {number} has {len(row)} cells under a header of {len(header)}")
-        row.extend([""] * (len(header) - len(row)))
-    return filled
+def _flattened(rows: Iterator[list[str]], width: int) -> list[str]:
+    """The cells of the rows that are not blank. A million lists would keep the garbage collector busy."""
+    flat: list[str] = []
+    for row in rows:
+        if len(row) != width:
+            if "".join(row[width:]).strip():
+                raise Misread(
+                    f"entry {len(flat) // width + 1} has {len(row)} cells under a header of {width}"
+                )
+            row = (row + [""] * width)[:width]
+        if "".join(row).strip():
+            flat += row
+    return flat
 
 
 def _numbers(columns: dict[str, list[str]], delimiter: str) -> dict[str, np.ndarray]:
     """A comma is the decimal mark only where it cannot be a delimiter or a mark of thousands."""
-    decimal_comma = delimiter != "," and not any("." in "".join(cells) for cells in columns.values())
+    marks = {mark for cells in columns.values() for mark in ".," if mark in "".join(cells)}
+    decimal_comma = delimiter != "," and "," in marks
+    if decimal_comma and "." in marks:
+        raise Misread("its numbers hold both points and commas; save them without marks of thousands")
     return {
         name: np.array([_number(cell.replace(",", ".") if decimal_comma else cell, name) for cell in cells])
         for name, cells in columns.items()

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relaxdet.evaluation.mistakes import diagnose
+from relaxdet.evaluation.mistakes import NONE, diagnose
 from relaxdet.evaluation.operating import operating_points
 from tests.evaluation.cases import crowded_case, dataset_of, found, labelled
 
@@ -26,14 +26,14 @@ def test_each_kind_of_mistake():
     boxes = [FIRST, FIRST, SECOND, [46, 0, 56, 10], FAR, FAR]
     detections = found(boxes, [0.9, 0.8, 0.7, 0.6, 0.4, 0.5], [0, 0, 1, 0, 2, 2])
     diagnosis = diagnose(dataset_of(sample), [detections], 0.5)
-    assert {kind: [(m.detection, m.label) for m in some] for kind, some in diagnosis.mistakes.items()} == {
+    assert {kind: some[["detection", "label"]].tolist() for kind, some in diagnosis.mistakes.items()} == {
         "duplicate": [(1, 0)],
         "wrong class": [(2, 1)],
         "localization": [(3, 2)],
-        "background": [(5, None), (4, None)],
-        "missed": [(None, 3), (None, 1), (None, 2)],
+        "background": [(5, NONE), (4, NONE)],
+        "missed": [(NONE, 3), (NONE, 1), (NONE, 2)],
     }
-    assert diagnosis.confusion == {(0, 0): 1, (0, 1): 1, (0, None): 2, (None, 0): 2, (None, 2): 2}
+    assert diagnosis.confusion == {(0, 0): 1, (0, 1): 1, (0, NONE): 2, (NONE, 0): 2, (NONE, 2): 2}
 
 
 @given(st.integers(0, 2**32 - 1), st.sampled_from(["difficult", "crowd"]), st.sampled_from([0.05, 0.5]))
@@ -43,7 +43,7 @@ def test_mistakes_and_confusions_add_up_to_the_operating_point(seed, ignore, iou
     missed = len(diagnosis.mistakes.pop("missed"))
     assert missed == overall.objects - overall.true_positives
     assert sum(map(len, diagnosis.mistakes.values())) == overall.false_positives
-    sides = [0, 1, 2, None]
+    sides = [0, 1, 2, NONE]
     matrix = np.array([[diagnosis.confusion[row, column] for column in sides] for row in sides])
     for index, point in enumerate(by_class.values()):
         assert matrix[index, index] == point.true_positives

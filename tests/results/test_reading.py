@@ -41,8 +41,9 @@ def assert_one_dog(result, score=0.5):
     "names",
     [
         {"image_id": 9, "category_id": 2},
-        {"image_id": "009", "category_id": 2.0},
+        {"image_id": "9.0", "category_id": 2.0},
         {"image_id": "é", "category_id": "2"},
+        {"image_id": 9, "category_id": 2, "file_name": "", "label": ""},
         {"file_name": "pos/é.jpg", "label": "dog"},
         {"file_name": "e\u0301.jpg", "label": "dog", "score": "0.5"},
         {"file_name": ".\\test\\pos\\é.jpg", "label": "dog"},
@@ -69,6 +70,28 @@ def test_ways_to_name_an_image_and_a_class(linked, names):
 )
 def test_csv_as_people_save_it(linked, text):
     assert_one_dog(linked(text, ".CSV"))
+
+
+@pytest.mark.parametrize(
+    ("ids", "places"),
+    [
+        ([1, 2], [0, 1]),
+        (["000002", "000003"], [0, 1]),
+        (["000003", "000004"], [1]),
+        ([2, 8], [0, 2]),
+        ([2, 9], None),
+    ],
+)
+def test_ids_that_are_file_stems_are_not_taken_for_a_count(tmp_path, ids, places):
+    images = [ImageKey(Path(f"{stem:06}.jpg"), f"{stem:06}.jpg", n) for n, stem in enumerate([2, 3, 8], 1)]
+    path = tmp_path / "results.json"
+    path.write_text(json.dumps([ENTRY | {"image_id": id_, "label": "dog"} for id_ in ids]))
+    if places is None:
+        with pytest.raises(RelaxdetError, match="two readings differ"):
+            link(read_results(path), images, CLASSES)
+    else:
+        result = link(read_results(path), images, CLASSES)
+        assert [index for index in range(3) if len(result.detections(index))] == places
 
 
 def test_npz_of_another_tool(tmp_path):
@@ -128,6 +151,7 @@ def test_other_images_and_classes_are_left_out_and_counted(linked):
         ("a,b\n1,2\n", ".csv", "no header row"),
         (HEADER + ROW.replace("0.5", "0,5"), ".csv", "8 cells"),
         (HEADER + ROW.replace("22", '"1,022"'), ".csv", "'1,022' in the column ymax"),
+        (HEADER.replace(",", ";") + "é.jpg;dog;0,5;1;2;1.100;22", ".csv", "points and commas"),
         (HEADER + ROW.replace("0.5", "nan"), ".csv", "'nan' in the column score"),
         (HEADER.replace("\n", ",class\n") + ROW, ".csv", "two of its columns"),
     ],

@@ -10,7 +10,7 @@ import numpy as np
 from relaxdet.data.dataset import Dataset, counted
 from relaxdet.detections import Detections
 from relaxdet.evaluation.curves import Curve
-from relaxdet.evaluation.mistakes import LEAST_OVERLAP, Diagnosis, diagnose
+from relaxdet.evaluation.mistakes import LEAST_OVERLAP, NONE, Diagnosis, diagnose
 from relaxdet.evaluation.report.pictures import worst_pictures
 from relaxdet.evaluation.summary import STAGE_TITLES, STRICT_IOU, Evaluation, decimal, percent
 from relaxdet.results.files import printable
@@ -65,8 +65,8 @@ def _outline(curve: Curve) -> str:
 
 def _matrix(diagnosis: Diagnosis, classes: Sequence[str]) -> _Matrix:
     """Of many classes, only those with the most errors."""
-    labelled: Counter[int | None] = Counter()
-    detected: Counter[int | None] = Counter()
+    labelled: Counter[int] = Counter()
+    detected: Counter[int] = Counter()
     for (row, column), count in diagnosis.confusion.items():
         labelled[row] += count
         detected[column] += count
@@ -75,8 +75,8 @@ def _matrix(diagnosis: Diagnosis, classes: Sequence[str]) -> _Matrix:
         return labelled[class_id] + detected[class_id] - 2 * diagnosis.confusion[class_id, class_id]
 
     shown = sorted(sorted(range(len(classes)), key=errors, reverse=True)[:_MOST_MATRIX_CLASSES])
-    sides = [*shown, None]
+    sides = [*shown, NONE]
     counts = np.array([[diagnosis.confusion[row, column] for column in sides] for row in sides])
-    totals = [[detected[column] if row is None else labelled[row] for column in sides] for row in sides]
+    totals = [[detected[column] if row == NONE else labelled[row] for column in sides] for row in sides]
     shares = counts / np.maximum(totals, 1)
     return _Matrix([classes[class_id] for class_id in shown], counts.tolist(), shares.tolist())

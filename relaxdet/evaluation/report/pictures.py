@@ -1,7 +1,6 @@
 """Pictures of the worst mistakes."""
 
 import base64
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ from relaxdet.data.dataset import Dataset, Sample
 from relaxdet.data.images import read_image
 from relaxdet.detections import Detections
 from relaxdet.errors import RelaxdetError
-from relaxdet.evaluation.mistakes import Mistake
+from relaxdet.evaluation.mistakes import NONE
 
 _MOST_A_KIND = 6
 _SIDE = 320
@@ -33,30 +32,25 @@ class Picture:
     """The style and `xyxy` of each box, in drawing order."""
 
 
-def worst_pictures(
-    mistakes: Sequence[Mistake], dataset: Dataset, decided: Sequence[Detections]
-) -> list[Picture]:
+def worst_pictures(mistakes: np.ndarray, dataset: Dataset, decided: Sequence[Detections]) -> list[Picture]:
     """The first mistakes of a sorted list, from different images as far as there are enough."""
-    seen: Counter[int] = Counter()
-    turns = []
-    for place, mistake in enumerate(mistakes):
-        turns.append((seen[mistake.image], place))
-        seen[mistake.image] += 1
-    chosen = [mistakes[place] for place in sorted(place for _, place in sorted(turns)[:_MOST_A_KIND])]
-    return [_picture(one, dataset.samples[one.image], decided[one.image], dataset.classes) for one in chosen]
+    repeats_image = np.ones(len(mistakes), bool)
+    repeats_image[np.unique(mistakes["image"], return_index=True)[1]] = False
+    chosen = mistakes[np.sort(np.argsort(repeats_image, kind="stable")[:_MOST_A_KIND])]
+    return [_picture(one, dataset.samples[one["image"]], decided[one["image"]]) for one in chosen]
 
 
-def _picture(mistake: Mistake, sample: Sample, found: Detections, classes: Sequence[str]) -> Picture:
+def _picture(mistake: np.void, sample: Sample, found: Detections) -> Picture:
     detected = labelled = None
     subjects = []
-    if mistake.label is not None:
-        labelled = classes[sample.class_ids[mistake.label]]
-        subjects.append(("labelled", sample.boxes[mistake.label].tolist()))
-    if mistake.detection is not None:
-        detected = f"{classes[found.class_ids[mistake.detection]]} {found.scores[mistake.detection]:.2f}"
+    if (row := mistake["label"]) != NONE:
+        labelled = found.classes[sample.class_ids[row]]
+        subjects.append(("labelled", sample.boxes[row].tolist()))
+    if (row := mistake["detection"]) != NONE:
+        detected = f"{found.classes[found.class_ids[row]]} {found.scores[row]:.2f}"
         if labelled is not None:
-            labelled += f", IoU {mistake.overlap:.2f}"
-        subjects.append(("detected", found.xyxy[mistake.detection].tolist()))
+            labelled += f", IoU {mistake['overlap']:.2f}"
+        subjects.append(("detected", found.xyxy[row].tolist()))
     left, top, width, height = window = _window(np.array([box for _, box in subjects]), sample.size)
     inside = ((sample.boxes[:, 2:] > (left, top)) & (sample.boxes[:, :2] < (left + width, top + height))).all(
         1
