@@ -89,6 +89,15 @@ def suppress(
     return order[_suppress_sorted(as_boxes(boxes[order]), groups, np.float32(overlap), most)]
 
 
+def strongest_rows(scores: np.ndarray, count: int) -> np.ndarray:
+    """The indices of the `count` highest finite scores, in their own order; ties go to the earlier."""
+    rows = np.flatnonzero(scores > -np.inf)
+    if len(rows) > count:
+        rows = rows[scores[rows] >= np.partition(scores[rows], -count)[-count]]
+        rows = np.sort(rows[np.argsort(-scores[rows], kind="stable")[:count]])
+    return rows
+
+
 @inlined
 def _overlap(box: np.ndarray, left: float, top: float, right: float, bottom: float) -> tuple[float, float]:
     """The intersection and the union."""

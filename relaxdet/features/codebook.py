@@ -1,0 +1,104 @@
+"""Channels from a codebook: k-means centres of whitened patches, learned without labels.
+
+A patch's code is its contrast-normalised similarity to each centre, less a threshold. The same code serves
+patches of pixels (textures) and patches of HOG cells (parts).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from relaxdet.features.clustering import cluster_centres
+from relaxdet.jit import kernel
+from relaxdet.lanes import LANES, load, maximum, splat, store, total
+
+THRESHOLD = 0.75
+GAIN = 30.0
+_TOGETHER = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Codebook:
+    filters: np.ndarray
+    """float32 (blocks, side, side, depth, 32): whitening and centres in one."""
+    bias: np.ndarray
+    """float32 (32·blocks,)."""
+    floor: float
+    """Added to a patch's energy, so that a flat patch gets no code."""
+
+    def encode(self, padded: np.ndarray, stride: int, dilation: int, pooling: int) -> np.ndarray:
+        """Codes of the patches of a float32 (height, width, depth) map, averaged over `pooling` squared."""
+        reach = (self.filters.shape[1] - 1) * dilation + 1
+        rows, columns = (((side - reach) // stride + 1) // pooling for side in padded.shape[:2])
+        cells = np.zeros((rows, columns, len(self.bias)), np.float32)
+        _encode(padded, self.filters, self.bias, np.float32(self.floor), stride, dilation, pooling, cells)
+        return cells
+
+
+def learn_codebook(patches: np.ndarray, size: int, damping: float, seed: int) -> Codebook:
+    """From float32 (n, side, side, depth) patches. `damping` keeps whitening from amplifying noise."""
+    flat = patches.reshape(len(patches), -1)
+    mean = flat.mean(axis=0)
+    centred = flat - mean
+    variances, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(flat))
+    whitening = (axes / np.sqrt(np.abs(variances) + damping * variances.mean() + 1e-3)).astype(np.float32)
+    white = centred @ whitening
+    lengths = np.linalg.norm(white, axis=1, keepdims=True)
+    white /= lengths + 0.5 * np.median(lengths) + 1e-6
+    filters = whitening @ cluster_centres(white, size, np.random.default_rng(seed), spherical=True).T
+    energy = ((centred @ filters) ** 2).mean(axis=1)
+    blocks = np.moveaxis(filters.reshape(*patches.shape[1:], -1, LANES), 3, 0)
+    return Codebook(np.ascontiguousarray(blocks), -mean @ filters, float(0.1 * np.median(energy) + 1e-6))
+
+
+@kernel
+def _encode(
+    padded: np.ndarray,
+    filters: np.ndarray,
+    bias: np.ndarray,
+    floor: float,
+    stride: int,
+    dilation: int,
+    pooling: int,
+    cells: np.ndarray,
+) -> None:
+    blocks, side, _, depth, _ = filters.shape
+    rows, columns, size = cells.shape
+    positions = columns * pooling
+    values = padded.reshape(-1)
+    responses = np.empty((positions + _TOGETHER, size), np.float32)
+    for y in range(rows * pooling):
+        for block in range(blocks):
+            # Four positions at a time share each load of the filters.
+            for x in range(0, positions, _TOGETHER):
+                first = second = third = fourth = load(bias, block * LANES)
+                to_second = np.uint64(min(1, positions - 1 - x) * stride * depth)
+                to_third = np.uint64(min(2, positions - 1 - x) * stride * depth)
+                to_fourth = np.uint64(min(3, positions - 1 - x) * stride * depth)
+                tap = block * side * side * depth * LANES
+                for down in range(side):
+                    for across in range(side):
+                        pixel = (y * stride + down * dilation) * padded.shape[1] + x * stride
+                        for channel in range(depth):
+                            at = np.uint64((pixel + across * dilation) * depth + channel)
+                            weights = load(filters, tap)
+                            tap += LANES
+                            first = first + weights * splat(values[at])
+                            second = second + weights * splat(values[at + to_second])
+                            third = third + weights * splat(values[at + to_third])
+                            fourth = fourth + weights * splat(values[at + to_fourth])
+                store(responses, x * size + block * LANES, first)
+                store(responses, (x + 1) * size + block * LANES, second)
+                store(responses, (x + 2) * size + block * LANES, third)
+                store(responses, (x + 3) * size + block * LANES, fourth)
+        for x in range(positions):
+            energy = splat(0)
+            for block in range(blocks):
+                response = load(responses, x * size + block * LANES)
+                energy = energy + response * response
+            scale = splat(np.float32(1) / np.sqrt(total(energy) / np.float32(size) + floor))
+            cell = (y // pooling * columns + x // pooling) * size
+            for block in range(blocks):
+                excess = load(responses, x * size + block * LANES) * scale - splat(THRESHOLD)
+                code = maximum(excess, splat(0)) * splat(GAIN / pooling**2)
+                store(cells, cell + block * LANES, load(cells, cell + block * LANES) + code)

@@ -1,0 +1,166 @@
+"""Which regions each stage reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from relaxdet.boxes import as_boxes
+from relaxdet.features.regionlets import CONTRAST, MARGIN, MAX_POOLED, MAX_SPAN, UNITS, Pool
+from relaxdet.features.scene import Scene
+from relaxdet.jit import kernel
+from relaxdet.lanes import LANES, load, maximum, minimum, splat, store
+
+Rectangle = tuple[int, int, int, int]
+Region = tuple[int, int, list[Rectangle]]
+"""A block of channels, how it is pooled, and the regionlets."""
+
+_SHARE = {"hog": 3.0, "lbp": 0.6, "covariance": 1.0, "colour": 0.7, "textures": 0.8, "parts": 0.8}
+_WHOLE: Rectangle = (0, 0, UNITS, UNITS)
+
+
+@dataclass(frozen=True, eq=False)
+class Descriptor:
+    """All the features of a box: regions, and with `context` its place and the whole image."""
+
+    pools: tuple[Pool, ...]
+    context: bool = False
+    whole_image: Pool | None = None
+
+    @property
+    def width(self) -> int:
+        image_width = self.whole_image.width if self.whole_image else 0
+        return sum(pool.width for pool in self.pools) + image_width + LANES * self.context
+
+    def read(self, scene: Scene, boxes: np.ndarray) -> np.ndarray:
+        """uint8 (boxes, width)."""
+        features = np.empty((len(boxes), self.width), np.uint8)
+        column = 0
+        for pool in self.pools:
+            pool.read_into(scene, boxes, features, column)
+            column += pool.width
+        if self.whole_image:
+            frame = as_boxes([0, 0, scene.width, scene.height])
+            features[:, column : column + self.whole_image.width] = self.whole_image.read(scene, frame)
+        if self.context:
+            _geometry(as_boxes(boxes), scene.width, scene.height, features)
+        return features
+
+
+@kernel
+def _geometry(boxes: np.ndarray, width: int, height: int, features: np.ndarray) -> None:
+    """Fill the last 32 features with each box's size, aspect and place in the image."""
+    values = np.zeros(LANES, np.float32)
+    for row in range(len(boxes)):
+        left, top, right, bottom = boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3]
+        # Fourth roots spread sizes almost as logarithms would, for less.
+        across, down = np.sqrt(np.sqrt(right - left)), np.sqrt(np.sqrt(bottom - top))
+        values[0], values[1], values[2] = 44 * across, 44 * down, 22 * (across + down)
+        values[3] = 128 + 512 * (across - down) / (across + down)
+        values[4], values[5], values[6] = (
+            255 * left / width,
+            255 * right / width,
+            127 * (left + right) / width,
+        )
+        values[7], values[8], values[9] = (
+            255 * top / height,
+            255 * bottom / height,
+            127 * (top + bottom) / height,
+        )
+        bounded = minimum(maximum(load(values, 0), splat(0)), splat(255))
+        store(features, (row + 1) * features.shape[1] - LANES, bounded)
+
+
+def make_pool(span: int, regions: Sequence[Region]) -> Pool:
+    table = [(block, len(rectangles), pooling) for block, pooling, rectangles in regions]
+    regionlets = [rectangle for _, _, rectangles in regions for rectangle in rectangles]
+    return Pool(span, np.array(table, np.int32), np.array(regionlets, np.int32))
+
+
+def grid(block: int, count: int, margin: int = 0) -> list[Region]:
+    """count × count plain regions over the box and a margin around it."""
+    lines = np.linspace(-margin, UNITS + margin, count + 1).round().astype(int).tolist()
+    return [
+        (block, MAX_POOLED, [(lines[x], lines[y], lines[x + 1], lines[y + 1])])
+        for y in range(count)
+        for x in range(count)
+    ]
+
+
+def _rectangle(rng: np.random.Generator, smallest: int, largest: int, margin: int) -> Rectangle:
+    width, height = np.exp(rng.uniform(np.log(smallest), np.log(largest + 1), 2)).astype(int).tolist()
+    left, top = (int(rng.integers(-margin, UNITS + margin - side + 1)) for side in (width, height))
+    return left, top, left + width, top + height
+
+
+def _shifted(rectangle: Rectangle, x: int, y: int, margin: int) -> Rectangle:
+    left, top, right, bottom = rectangle
+    x = min(max(x, -margin - left), UNITS + margin - right)
+    y = min(max(y, -margin - top), UNITS + margin - bottom)
+    return left + x, top + y, right + x, bottom + y
+
+
+def _random_region(
+    block_kinds: Sequence[str], rng: np.random.Generator, largest: int, context: bool
+) -> Region:
+    shares = np.array([_SHARE[kind] for kind in block_kinds])
+    block = int(rng.choice(len(shares), p=shares / shares.sum()))
+    smallest = 3 if block_kinds[block] == "hog" else 5
+    margin = int(rng.choice([0, 2, 8], p=[0.5, 0.35, 0.15])) if context else 0
+    style = rng.random()
+    if style < 0.45:
+        return block, MAX_POOLED, [_rectangle(rng, smallest, largest, margin)]
+    first = _rectangle(rng, smallest, min(largest, 14), margin)
+    if context and style < 0.65:
+        width, height = first[2] - first[0], first[3] - first[1]
+        x, y = [(width, 0), (-width, 0), (0, height), (0, -height)][rng.integers(4)]
+        return block, CONTRAST, [first, _shifted(first, x, y, MARGIN)]
+    shifts = rng.integers(-5, 6, (rng.integers(1, 4), 2)).tolist()
+    return block, MAX_POOLED, [first, *(_shifted(first, x, y, margin) for x, y in shifts)]
+
+
+def _rim(block: int) -> list[Region]:
+    """The contrast across each edge of the box."""
+    inside = [(0, 0, 5, UNITS), (UNITS - 5, 0, UNITS, UNITS), (0, 0, UNITS, 5), (0, UNITS - 5, UNITS, UNITS)]
+    outward = [(-5, 0), (5, 0), (0, -5), (0, 5)]
+    return [
+        (block, CONTRAST, [strip, _shifted(strip, x, y, MARGIN)])
+        for strip, (x, y) in zip(inside, outward, strict=True)
+    ]
+
+
+def detector_descriptor(
+    block_kinds: Sequence[str], regions: int, context: bool, rng: np.random.Generator
+) -> Descriptor:
+    """Grids, then random regions; a fifth of them are small and read at twice the resolution."""
+    blocks = range(len(block_kinds))
+    chosen = [region for block in blocks for region in grid(block, 1)] + grid(0, 4) + grid(0, 3)
+    chosen += [region for block in blocks for region in grid(block, 2)]
+    if context:
+        chosen += _rim(0) + grid(0, 6, margin=3)
+    fine = [_random_region(block_kinds, rng, UNITS // 2 - 1, context) for _ in range(regions // 5)]
+    chosen = chosen[: regions // 2]
+    chosen += [_random_region(block_kinds, rng, UNITS, context) for _ in range(regions - len(fine + chosen))]
+    # Boosting samples runs of neighbouring regions, so neighbours should differ.
+    chosen = [chosen[index] for index in rng.permutation(len(chosen))]
+    whole_image = make_pool(MAX_SPAN, [(block, MAX_POOLED, [_WHOLE]) for block in blocks])
+    pools = make_pool(MAX_SPAN, chosen), make_pool(2 * MAX_SPAN, fine)
+    return Descriptor(pools, context, whole_image if context else None)
+
+
+def ranking_pool(block_kinds: Sequence[str]) -> Pool:
+    """Few enough regions to read for every prior box."""
+    regions = grid(0, 4, margin=2) + _rim(0) + grid(0, 1)
+    regions += [(block, MAX_POOLED, [(3, 3, 21, 21)]) for block in range(1, len(block_kinds))][:10]
+    if "colour" in block_kinds:
+        regions += _rim(block_kinds.index("colour"))
+    return make_pool(MAX_SPAN, regions)
+
+
+def descent_pool(block_kinds: Sequence[str]) -> Pool:
+    """HOG and LBP on grids that reach past the box, where the rest of the object may lie."""
+    regions = grid(0, 6, margin=4)
+    for block, kind in enumerate(block_kinds):
+        if kind in ("lbp", "colour"):
+            regions += grid(block, 3, margin=4) if kind == "lbp" else _rim(block)
+    return make_pool(MAX_SPAN, regions)

@@ -1,0 +1,56 @@
+"""The third stage: steps of supervised descent, for as long as they lower the held-out error."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from relaxdet.detectors.regionlets.mining import draw_counts, jittered
+from relaxdet.features.pools import descent_pool
+from relaxdet.labelled import Labelled
+from relaxdet.localization.descent import Descent, Moves, fit_step, held_out_errors, observe
+from relaxdet.pipeline.chain import Chain, Parts
+from relaxdet.pipeline.job import TrainingJob
+
+_REACH = 0.35
+"""A start must overlap its object this much."""
+
+
+def train_descent(job: TrainingJob, chain: Chain) -> tuple[Parts, list[str]]:
+    settings = job.settings.sdm
+    descent = Descent(descent_pool(job.setup.channels.block_kinds))
+    errors = []
+    for number in range(1, settings.max_steps + 1):
+        views = job.views(number, objects_only=True) + job.held_out_views(objects_only=True)
+        per_object = np.minimum(settings.samples / job.objects_in(views), 8)
+        title = f"descent, step {number}"
+        moves = Moves.join(job.map(partial(_moves, chain, descent, per_object), views, title))
+        step = fit_step(moves, job.object_counts, job.members, partial(job.workers.map_here, title=title))
+        before, after = held_out_errors(step, moves)
+        if descent.steps and after >= before:
+            break
+        descent = replace(descent, steps=(*descent.steps, step))
+        errors += [before, after]
+        if after > before * (1 - settings.min_gain):
+            break
+    note = f"steps: {len(descent.steps)}; held-out box error {errors[0]:.3f} → {errors[-1]:.3f}"
+    return Parts(descent=descent), [note]
+
+
+def _moves(chain: Chain, descent: Descent, per_object: np.ndarray, labelled: Labelled) -> Moves:
+    """Fresh starts, taken through the steps so far: perturbed labels, or the detector's own detections."""
+    scene, member = labelled.scene, labelled.member
+    if labelled.augmented:
+        boxes, owners = jittered(labelled, per_object, 0.2)
+        class_ids = labelled.targets[1][owners]
+    else:
+        found = chain.run("detector", scene, member)
+        found = found[labelled.nearest(found.xyxy, found.class_ids)[1] >= _REACH]
+        present = np.bincount(labelled.targets[1], minlength=len(per_object))
+        chances = per_object * present / np.maximum(np.bincount(found.class_ids, minlength=len(present)), 1)
+        found = found[draw_counts(chances[found.class_ids], labelled.rng) > 0]
+        boxes, class_ids = found.xyxy, found.class_ids
+    boxes = descent.descend(scene, boxes, class_ids, member, chain.settings.sdm.aspect)
+    targets, overlaps = labelled.nearest(boxes, class_ids)
+    near = overlaps >= _REACH
+    return observe(descent.pool, scene, boxes[near], targets[near], class_ids[near], labelled.fold)

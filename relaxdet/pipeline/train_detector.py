@@ -1,0 +1,49 @@
+"""The second stage: the detector that the settings choose."""
+
+from functools import partial
+
+import numpy as np
+
+from relaxdet.detectors.regionlets.boosting import Boosting
+from relaxdet.features.pools import detector_descriptor
+from relaxdet.labelled import Labelled
+from relaxdet.pipeline.bootstrap import Recipe, bootstrap
+from relaxdet.pipeline.chain import Chain, Parts
+from relaxdet.pipeline.job import TrainingJob
+
+
+def train_detector(job: TrainingJob, chain: Chain) -> tuple[Parts, list[str]]:
+    settings = job.settings.detector
+    if settings.kind == "coarse-to-fine":
+        from relaxdet.pipeline.train_coarse_to_fine import train_coarse_to_fine
+
+        return Parts(coarse_to_fine=train_coarse_to_fine(job)), ["coarse-to-fine PCA-HOG"]
+
+    objects = job.object_counts
+    positives = np.clip(6 * objects, np.minimum(2000, 100 * objects), 10_000)
+    negatives = int(np.clip(20 * len(job.samples) + 3 * objects.sum(), 8000, 150_000))
+    share = (settings.samples or min(positives.sum() + negatives, 250_000)) / (positives.sum() + negatives)
+    learners = settings.learners or int(np.clip(np.sqrt(objects.sum()) * 6, 128, 768)) // 16 * 16
+    descriptor = detector_descriptor(
+        job.setup.channels.block_kinds, settings.regions, settings.context, job.rng("regions")
+    )
+    boosting = Boosting(
+        learners, job.members, settings.learner == "table", settings.shrinkage, loss=settings.rejection_loss
+    )
+    recipe = Recipe(
+        "detector",
+        descriptor,
+        boosting,
+        positives * share,
+        int(negatives * share),
+        settings.positive_iou,
+        settings.negative_iou,
+    )
+    rounds = [job.views(turn) for turn in range(settings.rounds + 1)]
+    detector = bootstrap(job, recipe, partial(_proposals, chain), rounds)
+    note = f"{job.members} × {learners} {settings.learner}s a class over {descriptor.width:,} features"
+    return Parts(regionlets=detector), [note]
+
+
+def _proposals(chain: Chain, labelled: Labelled) -> np.ndarray:
+    return chain.proposals(labelled.scene, labelled.member)

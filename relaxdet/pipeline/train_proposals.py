@@ -1,0 +1,89 @@
+"""The first stage: prior boxes, their ranking, and how many proposals are enough."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from relaxdet.boxes import iou
+from relaxdet.detectors.regionlets.boosting import Boosting
+from relaxdet.detectors.regionlets.mining import jittered
+from relaxdet.features.pools import Descriptor, ranking_pool
+from relaxdet.features.regionlets import Pool
+from relaxdet.labelled import Labelled
+from relaxdet.localization.descent import Descent, Moves, fit_step, observe
+from relaxdet.pipeline.bootstrap import Recipe, bootstrap
+from relaxdet.pipeline.chain import Chain, Parts
+from relaxdet.pipeline.job import TrainingJob
+from relaxdet.proposals.priors import learn_priors
+from relaxdet.proposals.proposer import Proposer
+from relaxdet.proposals.ranking import Ranker
+
+_MEGAPIXELS = 80
+_NUDGE_SAMPLES = 12_000
+_TOPS = (150, 200, 300, 400, 600, 800, 1000, 1500)
+_RECALL_GIVEN_UP = 0.007
+
+
+def train_proposals(job: TrainingJob, chain: Chain) -> tuple[Parts, list[str]]:
+    settings = job.settings.proposals
+    priors = None
+    if settings.priors:
+        priors = learn_priors(job.object_sizes()[0], settings.prior_density, job.rng("priors"))
+    proposer = Proposer(priors, None, settings.top or max(_TOPS[-1], 10 * job.setup.most_objects))
+    if settings.ranking:
+        proposer = replace(proposer, ranker=_train_ranker(job, chain, proposer))
+
+    chain = replace(chain, parts=chain.parts | Parts(proposer=proposer))
+    views = job.held_out_views(_MEGAPIXELS)
+    places = np.vstack(list(job.map(partial(_first_hits, chain), views, "proposals: held-out recall")))
+    if settings.ranking and not settings.top:
+        enough = (places < 1).mean() - _RECALL_GIVEN_UP
+        tops = (top for top in _TOPS if top >= 6 * job.setup.most_objects)
+        top = next((top for top in tops if (places < top / proposer.top).mean() >= enough), proposer.top)
+        places, proposer = places * proposer.top / top, replace(proposer, top=top)
+    sources = [f"{len(settings.segmentation.cues)} segmentation cues"] * settings.segments
+    sources += [] if priors is None else [f"{len(priors)} prior shapes"]
+    notes = [f"up to {proposer.top:,} proposals an image from {' and '.join(sources)}"]
+    if len(places):
+        loose, tight = (places < 1).mean(axis=0)
+        notes.append(f"held-out recall {loose:.1%} at IoU 0.5, {tight:.1%} at IoU 0.7")
+    return Parts(proposer=proposer), notes
+
+
+def _train_ranker(job: TrainingJob, chain: Chain, proposer: Proposer) -> Ranker:
+    pool = ranking_pool(job.setup.channels.block_kinds)
+    objects = int(job.object_counts.sum())
+    positives = int(np.clip(6 * objects, 3000, 20_000))
+    boosting = Boosting(64 if objects < 2000 else 128, job.members, shrinkage=0.6, regions=16, loss=0.02)
+    recipe = Recipe(
+        "proposals", Descriptor((pool,), True), boosting, np.array([positives]), 2 * positives, 0.5, 0.3
+    )
+    rounds = [job.views(turn, _MEGAPIXELS) for turn in range(2)]
+    objectness = bootstrap(job, recipe, partial(_unranked, chain, proposer), rounds)
+
+    views = job.views(2, _MEGAPIXELS, objects_only=True)
+    seen = job.objects_in(views).sum(keepdims=True)
+    per_object = np.full(len(job.classes), min(_NUDGE_SAMPLES / seen[0], 60))
+    moves = Moves.join(job.map(partial(_near_objects, pool, per_object), views, "proposals: centring"))
+    step = fit_step(moves, np.minimum(seen, objects), job.members, map)
+    return Ranker(objectness, Descent(pool, (step,)))
+
+
+def _unranked(chain: Chain, proposer: Proposer, labelled: Labelled) -> np.ndarray:
+    return proposer.unranked(labelled.scene, chain.segmentation)
+
+
+def _near_objects(pool: Pool, per_object: np.ndarray, labelled: Labelled) -> Moves:
+    boxes, owners = jittered(labelled, per_object, 0.2)
+    return observe(pool, labelled.scene, boxes, labelled.targets[0][owners], owners * 0, labelled.fold)
+
+
+def _first_hits(chain: Chain, labelled: Labelled) -> np.ndarray:
+    """(objects, 2): how far down the allowed list, from 0 to 1, each is first met at IoU 0.5 and 0.7."""
+    overlaps = iou(labelled.targets[0], chain.proposals(labelled.scene, labelled.member))
+    allowed = chain.top(labelled.scene)
+    places = np.arange(overlaps.shape[1]) / allowed
+    return np.column_stack(
+        [np.where(overlaps >= t, places, np.inf).min(axis=1, initial=np.inf) for t in (0.5, 0.7)]
+    )

@@ -1,0 +1,95 @@
+"""Ridge regression on byte features, solved for every fold from one pass over the samples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from relaxdet.jit import kernel
+from relaxdet.lanes import LANES, load, splat, total
+
+
+@dataclass(frozen=True, eq=False)
+class LinearMaps:
+    weights: np.ndarray
+    """float32 (classes, members + 1, outputs, features). The last member is the mean of the others."""
+    bias: np.ndarray
+    """float32 (classes, members + 1, outputs)."""
+
+    def predict(self, features: np.ndarray, class_ids: np.ndarray | None, member: int | None) -> np.ndarray:
+        """(samples, outputs), each sample through its class's map."""
+        ids = np.zeros(len(features), np.int64) if class_ids is None else class_ids.astype(np.int64)
+        slot = self.weights.shape[1] - 1 if member is None else member
+        outputs = self.bias[ids, slot]
+        _accumulate(features, self.weights, ids, slot, outputs)
+        return outputs
+
+    def __add__(self, other: "LinearMaps") -> "LinearMaps":
+        return LinearMaps(self.weights + other.weights, self.bias + other.bias)
+
+    @classmethod
+    def join(cls, parts: list["LinearMaps"]) -> "LinearMaps":
+        """The classes of several in one."""
+        return cls(np.concatenate([p.weights for p in parts]), np.concatenate([p.bias for p in parts]))
+
+
+@kernel
+def _accumulate(
+    features: np.ndarray, weights: np.ndarray, class_ids: np.ndarray, member: int, outputs: np.ndarray
+) -> None:
+    _, members, count, width = weights.shape
+    for sample in range(len(features)):
+        for output in range(count):
+            start = ((class_ids[sample] * members + member) * count + output) * width
+            products = splat(0)
+            for column in range(0, width, LANES):
+                products = products + load(features, sample * width + column) * load(weights, start + column)
+            outputs[sample, output] += total(products)
+
+
+class RidgeProblem:
+    """Least squares in which member m leaves out fold m."""
+
+    def __init__(self, features: np.ndarray, targets: np.ndarray, folds: np.ndarray, members: int) -> None:
+        self._mean = features.mean(axis=0, dtype=np.float32)
+        self._members = members
+        self._parts = []
+        for member in range(members + 1):
+            rows = np.minimum(folds, members) == member
+            # The last column is the bias, large so that the penalty hardly touches it.
+            design = np.full((rows.sum(), features.shape[1] + 1), _BIAS_COLUMN, np.float32)
+            np.subtract(features[rows], self._mean, out=design[:, :-1])
+            self._parts.append((design, targets[rows].astype(np.float32)))
+        self._dual = len(features) < features.shape[1]
+        if self._dual:
+            self._design, self._targets = (np.vstack(column) for column in zip(*self._parts, strict=True))
+            self._owner = np.sort(np.minimum(folds, members))
+            self._gram = self._design @ self._design.T
+        else:
+            self._parts = [(design.T @ design, design.T @ wanted) for design, wanted in self._parts]
+            self._gram, self._targets = (sum(column) for column in zip(*self._parts, strict=True))
+
+    def solve(self, penalty: float) -> LinearMaps:
+        solutions = [self._solve_member(member, penalty) for member in range(self._members)]
+        solution = np.stack([*solutions, np.mean(solutions, axis=0)]).transpose(0, 2, 1)
+        weights = np.ascontiguousarray(solution[None, ..., :-1])
+        return LinearMaps(weights, solution[None, ..., -1] * _BIAS_COLUMN - weights @ self._mean)
+
+    def _solve_member(self, member: int, penalty: float) -> np.ndarray:
+        if self._dual:
+            kept = np.flatnonzero(self._owner != member)
+            return self._design[kept].T @ _solve(self._gram[np.ix_(kept, kept)], self._targets[kept], penalty)
+        gram, moments = self._parts[member]
+        return _solve(self._gram - gram, self._targets - moments, penalty)
+
+
+_BIAS_COLUMN = np.float32(255)
+
+
+def _solve(gram: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
+    from scipy.linalg import cho_solve
+
+    if len(gram) == 0:
+        return targets
+    # The second term outweighs the rounding of a float32 Gram matrix, which could make it indefinite.
+    gram.flat[:: len(gram) + 1] += penalty + 1e-6 * np.trace(gram)
+    return cho_solve((np.linalg.cholesky(gram).T, False), targets, check_finite=False)
