@@ -1,0 +1,18 @@
+# Our coarse-to-fine pedestrian detector:
+#   relaxdet train --config inria-coarse-to-fine --data INRIAPerson --model DIR
+detector:
+  kind: coarse-to-fine
+resolution:  # Scan photos at their own size.
+  max_scale: 1
+  megapixels: 100
+augmentation:
+  flips: true
+  rotations: false
+  tilt: 0
+  zoom: 0.1
+coarse_to_fine:
+  window: [64, 128]
+  margin: 16
+  smallest_step: 1
+  keep: 0.2
+  negatives: parts  # Many bystanders in the training photos have no label.
