@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
 from relaxdet.data.dataset import Dataset, Sample
 from relaxdet.data.images import read_image
 from relaxdet.detections import Detections
@@ -17,6 +15,7 @@ from relaxdet.evaluation.metrics import coco_map_by_size, overlap_thresholds, sc
 from relaxdet.evaluation.operating import operating_points
 from relaxdet.evaluation.summary import STRICT_IOU, Evaluation
 from relaxdet.pipeline.parallel import Workers
+from relaxdet.pipeline.relabelling import Relabelling, wanted_classes
 from relaxdet.results.files import replacing
 from relaxdet.results.linking import link
 from relaxdet.results.reading import read_results
@@ -107,7 +106,7 @@ def _judge(run: _Run, metric: str, iou: float | None) -> Evaluation:
 def _read_file(dataset: Dataset, path: Path, classes: Sequence[str] | None, min_score: float | None) -> _Run:
     chosen = _select(dataset, classes or dataset.classes)
     linked = link(read_results(path), dataset.samples, dataset.classes, dataset.category_ids)
-    relabel = _Relabelling(dataset.classes, chosen.classes)
+    relabel = Relabelling(dataset.classes, chosen.classes)
     found = []
     for index in range(len(dataset.samples)):
         ranked = relabel(linked.detections(index))
@@ -123,9 +122,9 @@ def _run_model(
     stages: bool,
     workers: Workers,
 ) -> _Run:
-    names, notes = _common_classes(dataset, model, classes)
+    names, notes = _common_classes(dataset, model, classes or model.settings.classes)
     dataset = _select(dataset, names)
-    job = partial(_detect, model, _Relabelling(model.classes, dataset.classes), min_score, stages)
+    job = partial(_detect, model, Relabelling(model.classes, dataset.classes), min_score, stages)
     samples, found, unreadable = [], [], []
     for sample, result in zip(dataset.samples, workers.map(job, dataset.samples, "Detecting"), strict=True):
         if isinstance(result, str):
@@ -150,13 +149,11 @@ def _common_classes(
     dataset: Dataset, model: "Model", wanted: Sequence[str] | None
 ) -> tuple[Sequence[str], list[str]]:
     """The classes to score, and notes on those that only one side has."""
-    known = ", ".join(model.classes)
     if wanted:
-        if unknown := [name for name in wanted if name not in model.classes]:
-            raise UsageError(f"The model has no class {unknown[0]!r}. Its classes are {known}.")
-        return wanted, []
+        return wanted_classes(model.classes, wanted), []
     common = [name for name in model.classes if name in dataset.classes]
     if not common:
+        known = ", ".join(model.classes)
         raise RelaxdetError(
             f"The model's classes ({known}) and the data's ({', '.join(dataset.classes) or 'none'}) have no "
             "name in common. Classes match by name: choose other data, or rename its labels."
@@ -182,20 +179,8 @@ def _threshold(min_score: float | None, default: str) -> str:
     return default if min_score is None else f"scores of {min_score:g} or more"
 
 
-class _Relabelling:
-    """Moves detections to another list of classes by name, and drops those that it lacks."""
-
-    def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
-        self.classes = tuple(new)
-        self.places = np.array([new.index(name) if name in new else -1 for name in old], np.int64)
-
-    def __call__(self, detections: Detections) -> Detections:
-        class_ids = self.places[detections.class_ids]
-        return replace(detections, class_ids=class_ids, classes=self.classes)[class_ids >= 0]
-
-
 def _detect(
-    model: "Model", relabel: _Relabelling, min_score: float | None, stages: bool, sample: Sample
+    model: "Model", relabel: Relabelling, min_score: float | None, stages: bool, sample: Sample
 ) -> _Found | str:
     """An image's detections, or why it cannot be read."""
     try:

@@ -1,5 +1,7 @@
 """Small labelled sets and detections, for the tests of scoring and of results files."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
 from relaxdet.boxes import as_boxes
@@ -60,7 +62,8 @@ class ScriptedModel:
 
     classes = ("zebra", "dog", "cat")
 
-    def __init__(self, trained_on=()):
+    def __init__(self, trained_on=(), classes=None):
+        self.settings = SimpleNamespace(classes=classes)
         self.training_names = trained_on
         self.held_out = {"detector": {"cat": 0.1}, "sdm": {"cat": 0.4, "dog": 0.2, "zebra": 1}}
 

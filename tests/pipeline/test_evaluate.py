@@ -42,6 +42,10 @@ def test_stages_show_what_descent_earns():
     assert "all at IoU 0.7      0.0%     100.0%" in result.lines()
 
 
+def test_a_model_set_to_some_classes_is_not_blamed_for_the_others():
+    assert run(ScriptedModel(classes=("cat",))).ap == {"cat": 1}
+
+
 def test_min_score_moves_the_operating_point_only():
     result = run(ScriptedModel(), min_score=0.1)
     assert (result.map, result.overall.precision) == (0.5, 0.25)
