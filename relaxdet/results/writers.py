@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import BinaryIO
 
 from relaxdet.errors import UsageError
 from relaxdet.results.base import ResultsWriter
@@ -34,31 +33,27 @@ def open_results(
         raise UsageError(f"Unknown results format {format!r}. Choose one of {', '.join(FORMATS)}.")
     if path is None and format == "npz":
         raise UsageError("NPZ is a binary format. Name a file for it with --out.")
-    with _output(path) as stream:
+    interruption = None
+    with nullcontext(sys.stdout.buffer) if path is None else replacing(path) as stream:
         writer = _WRITERS[format](stream, classes, category_ids, video)
         try:
             yield writer
-        except KeyboardInterrupt:
-            writer.finish()
-            raise
-        writer.finish()
+        except KeyboardInterrupt as error:
+            interruption = error
+        writer.finish()  # Outside the `try`: a file interrupted here is not valid.
+        stream.flush()
+    if interruption:
+        raise interruption
 
 
 @contextmanager
 def open_counts(path: Path, classes: Sequence[str], video: bool = False) -> Iterator[CountsWriter]:
     """A writer of each image's counts. It ends as `open_results` does."""
-    with _output(path) as stream:
-        yield CountsWriter(stream, classes, video)
-
-
-@contextmanager
-def _output(path: Path | None) -> Iterator[BinaryIO]:
     interruption = None
-    with nullcontext(sys.stdout.buffer) if path is None else replacing(path) as stream:
+    with replacing(path) as stream:
         try:
-            yield stream
+            yield CountsWriter(stream, classes, video)
         except KeyboardInterrupt as error:
             interruption = error
-        stream.flush()
     if interruption:
         raise interruption

@@ -116,6 +116,24 @@ def test_ctrl_c_keeps_the_new_results_and_an_error_the_old(tmp_path, format, sto
     assert list(tmp_path.iterdir()) == [path]
 
 
+def test_ctrl_c_while_a_file_is_being_finished_keeps_the_old_one(tmp_path):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    path = tmp_path / "out.json"
+    path.write_text("[]")
+    with pytest.raises(KeyboardInterrupt), open_results(path, "json", CLASSES, IDS) as writer:
+        writer.finish = interrupt
+    assert path.read_text() == "[]"
+
+
+def test_ctrl_c_keeps_the_counts_so_far(tmp_path):
+    with pytest.raises(KeyboardInterrupt), open_counts(tmp_path / "counts.csv", CLASSES) as counts:
+        counts.add("a.jpg", TWO)
+        raise KeyboardInterrupt
+    assert rows_of(tmp_path / "counts.csv")[1:] == [["a.jpg", "ok", "1", "0", "1"]]
+
+
 @every_format
 def test_memory_does_not_grow_with_the_job(tmp_path, format):
     def peak(images):
