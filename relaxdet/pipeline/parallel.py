@@ -1,10 +1,11 @@
 """The one ordered map that all per-image work runs through."""
 
+import sys
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from tqdm import tqdm
@@ -20,6 +21,7 @@ Result = TypeVar("Result")
 
 AHEAD = 4
 """Items in flight for each thread: enough to hide a slow one, few enough to keep memory flat."""
+LOG_SECONDS = 10.0
 
 
 class _Bar(tqdm):
@@ -68,7 +70,7 @@ class Workers:
         """The same on this machine's threads, for work on arrays that are too large to send."""
         if self.threads == 1:
             return self._tracked(map(function, items), items, title, total)
-        results = _in_order(partial(self._pool.submit, function), items, AHEAD * self.threads)
+        results = _in_order(lambda item: self._pool.submit(function, item), items, AHEAD * self.threads)
         return self._tracked(results, items, title, total)
 
     @staticmethod
@@ -82,7 +84,22 @@ class Workers:
         self, results: Iterator[Result], items: Iterable[object], title: str, total: int | None
     ) -> Iterator[Result]:
         total = len(items) if isinstance(items, Sized) else total
-        yield from _Bar(results, title, total, leave=False, miniters=1, disable=not self.progress)
+        if not self.progress:
+            yield from results
+        elif sys.stderr.isatty():
+            yield from _Bar(results, title, total, leave=False, miniters=1)
+        else:
+            yield from _logged(results, title, total)
+
+
+def _logged(results: Iterator[Result], title: str, total: int | None) -> Iterator[Result]:
+    """In a log, progress is an occasional whole line."""
+    started = logged = time.monotonic()
+    for done, result in enumerate(results, 1):
+        yield result
+        if time.monotonic() - logged >= LOG_SECONDS:
+            logged = time.monotonic()
+            print(tqdm.format_meter(done, total, logged - started, prefix=title, ascii=True), file=sys.stderr)
 
 
 def _in_order(

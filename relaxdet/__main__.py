@@ -1,0 +1,3 @@
+from relaxdet.cli.main import main
+
+main()
