@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import zipfile
 import zlib
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +16,7 @@ MAX_MEMBERS = 2_000_000
 MAX_EXPANSION = 200
 """Photos barely compress, so an archive that grows more than this is not a data set."""
 _ALWAYS_ALLOWED_BYTES = 2**28
+_UTF8_NAME = 0x800
 
 
 def unpacked(archive: Path) -> Path:
@@ -41,6 +43,9 @@ def _unpack(archive: Path, modified: int, size: int) -> Path:
             if total > shutil.disk_usage(temporary).free:
                 raise RelaxdetError(f"{archive}: no room to unpack it in {temporary}; unpack it yourself")
             for member in members:
+                if not member.flag_bits & _UTF8_NAME:
+                    with suppress(UnicodeError):  # macOS writes UTF-8 names without saying so.
+                        member.filename = member.filename.encode("cp437").decode()
                 member.filename = member.filename.replace("\\", "/")
                 # A fixed time lets a later run see the same files.
                 os.utime(contents.extract(member, folder), ns=(modified, modified))

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,7 @@ from relaxdet.boxes import areas
 from relaxdet.data.dataset import SKIPPED_IMAGE, Dataset, Flaw, Sample, counted
 from relaxdet.data.drawing import draw_labels
 from relaxdet.data.duplicates import group_related, signature
-from relaxdet.data.export import inside
-from relaxdet.data.images import read_image, write_image
+from relaxdet.data.images import read_image
 from relaxdet.data.loading import AnyPath, load_dataset
 from relaxdet.data.splits import NoSuchSplit
 from relaxdet.errors import RelaxdetError
@@ -60,12 +58,13 @@ def check_data(
     split: str | None = None,
     images: AnyPath | None = None,
     negatives: AnyPath | None = None,
-    draw: Path | None = None,
+    draw: Callable[[str, np.ndarray], object] | None = None,
     map_images: OrderedMap = lambda function, items, title: map(function, items),
 ) -> CheckResult:
-    """Read every split, or the one named, and decode every image. `draw` is a new or empty folder."""
-    if draw is not None and draw.exists() and (not draw.is_dir() or any(draw.iterdir())):
-        raise RelaxdetError(f"{draw} is not empty; give --draw a new folder, so that no file is replaced")
+    """Read every split, or the one named, and decode every image.
+
+    `draw` is given each image's name, below its split's, and a picture of its labels.
+    """
     datasets, flaws = _load_splits(path, split, images, negatives)
     jobs = [(dataset, sample) for dataset in datasets for sample in dataset.samples]
 
@@ -76,9 +75,8 @@ def check_data(
         except RelaxdetError as error:
             return Flaw(str(sample.image), SKIPPED_IMAGE, str(error).removeprefix(f"{sample.image}: "))
         if draw is not None:
-            name = sample.name if sample.name.endswith(".jpg") else f"{sample.name}.jpg"
-            folder = inside(draw, dataset.split or "")
-            write_image(inside(folder, name), draw_labels(image, sample, dataset.classes))
+            name = f"{dataset.split}/{sample.name}" if dataset.split else sample.name
+            draw(name, draw_labels(image, sample, dataset.classes))
         return signature(image)
 
     seen = list(zip(jobs, map_images(look, jobs, "Checking images"), strict=True))
@@ -142,7 +140,7 @@ def _describe(dataset: Dataset) -> list[str]:
 
 
 def _similar_names(classes: set[str]) -> list[str]:
-    """Pairs such as "Car" and "car", which train as two classes."""
+    """Pairs such as "car" and "cars", which train as two classes."""
     return [
         f"Classes {first!r} and {second!r} are separate; is one a slip?"
         for first, second in combinations(sorted(classes), 2)

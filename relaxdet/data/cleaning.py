@@ -3,7 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from relaxdet.data.formats.entries import Entry, Mark
 from relaxdet.data.framing import choose_frames, shown_boxes
 from relaxdet.data.headers import Header
 
+_CONTROL_CODES = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\ufeff\u200b\ud800-\udfff]")
 _ROUNDING = 1.5
 """Tools disagree by a pixel on where an image ends, which is not worth a mention."""
 
@@ -60,12 +62,21 @@ def build_dataset(
         flaws += [Flaw(_place(item), kind, cause) for kind, cause in found]
 
     own_ids = {_tidy(name): own_id for name, own_id in (declared or {}).items() if _tidy(name)}
-    used = {mark.label for _, marks in kept for mark in marks}
-    classes = (*own_ids, *sorted(used - own_ids.keys(), key=_natural))
-    class_ids = {name: index for index, name in enumerate(classes)}
+    spellings = _usual_spellings(Counter(mark.label for _, marks in kept for mark in marks), own_ids)
+    classes = (*own_ids, *sorted(set(spellings.values()) - own_ids.keys(), key=_natural))
+    class_ids = {name: classes.index(usual) for name, usual in spellings.items()}
+    remarks = tuple(
+        f"the class {name!r} was read as {usual!r}" for name, usual in spellings.items() if name != usual
+    )
     image_ids = _ids([item.entry.image_id for item, _ in kept])
     samples = (_sample(*pair, class_ids, image_id) for pair, image_id in zip(kept, image_ids, strict=True))
-    return Dataset(tuple(samples), classes, _ids([own_ids.get(name) for name in classes]), flaws=tuple(flaws))
+    return Dataset(
+        tuple(samples),
+        classes,
+        _ids([own_ids.get(name) for name in classes]),
+        flaws=tuple(flaws),
+        remarks=remarks,
+    )
 
 
 def _usable(
@@ -126,7 +137,19 @@ def _place(item: Labelled) -> str:
 
 
 def _tidy(label: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(label.split()))
+    return unicodedata.normalize("NFC", " ".join(_CONTROL_CODES.sub("", label).split()))
+
+
+def _usual_spellings(counts: Counter[str], declared: Collection[str]) -> dict[str, str]:
+    """Typed names that differ in case or a final stop are one class. Short codes such as K and k are not."""
+
+    def plain(name: str) -> str:
+        return unicodedata.normalize("NFKC", name).casefold().rstrip(".") if len(name) > 2 else name
+
+    usual: dict[str, str] = {}
+    for name in (*declared, *sorted(counts, key=lambda name: (-counts[name], name != plain(name), name))):
+        usual.setdefault(plain(name), name)
+    return {name: name if name in declared else usual[plain(name)] for name in counts}
 
 
 def _natural(name: str) -> tuple[list[str], str]:

@@ -2,7 +2,7 @@
 
 Two thumbnails are compared along rings around their centres, where a turn is a shift and a flip a reversal.
 A fixed camera makes every image resemble every other, so a pair counts only if it is much closer than
-its images are to the rest of their nearest neighbours.
+its images are to the crowd around them.
 """
 
 import re
@@ -19,7 +19,8 @@ _NEIGHBOURS = 20
 _SEARCH_DIMENSIONS = 24
 _CHUNK = 256
 # A distance is 1 - correlation.
-_IDENTICAL = 0.003
+_IDENTICAL = 0.0001
+_FIXED_VIEW, _UNRELATED = 0.05, 0.5
 _ALIKE, _ALIKE_IN_SEQUENCE = 0.2, 0.3
 _STANDS_OUT, _STANDS_OUT_IN_SEQUENCE = 0.3, 0.5
 _PAN = 5
@@ -57,6 +58,8 @@ def group_related(signatures: Sequence[np.ndarray] | np.ndarray, names: Sequence
     # Concentric squares cover a whole image under flips and quarter turns; circles survive any angle.
     whole, crowd_distances = _visual_links(_spectra(thumbnails[:, 0], square=True))
     central, _ = _visual_links(_spectra(thumbnails[:, 1], square=False))
+    # Under a fixed camera, equal centres mean only that the objects lie elsewhere.
+    central = [link for link in central if crowd_distances[list(link[1:])].min() > _FIXED_VIEW]
     groups = DisjointSet(range(count))
     largest = max(-(-count // 3), _ALWAYS_ALLOWED_GROUP)
     for _, first, second in sorted(
@@ -106,19 +109,28 @@ def _nearest(spectra: np.ndarray) -> np.ndarray:
     return np.take_along_axis(found, itself_last, axis=1)[:, :-1]
 
 
-def _visual_links(spectra: np.ndarray) -> tuple[list[Link], np.ndarray]:
-    """The related pairs, and how far each image is from the bulk of its neighbours."""
-    neighbours = _nearest(spectra)
+def _distances(spectra: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """(n, k) distances from each image to those in its row of `others`, at the best turn and flip."""
     phases = np.outer(np.arange(_HARMONICS), np.radians(np.arange(0, 360, 2)))
     turns = np.stack([np.cos(phases), np.sin(phases)], axis=1).reshape(2 * _HARMONICS, -1).astype(np.float32)
-    distances = np.empty(neighbours.shape, np.float32)
+    distances = np.empty(others.shape, np.float32)
     for start in range(0, len(spectra), _CHUNK):
         rows = slice(start, start + _CHUNK)
-        own = np.stack([spectra[rows].conj(), spectra[rows]], axis=1)
-        products = np.ascontiguousarray(np.einsum("nfhr,nkhr->nkfh", own, spectra[neighbours[rows]]))
+        own = np.stack([spectra[rows].conj(), spectra[rows]], axis=-1)
+        products = np.ascontiguousarray((spectra[others[rows]].swapaxes(1, 2) @ own).transpose(0, 2, 3, 1))
         correlations = products.view(np.float32).reshape(-1, len(turns)) @ turns
         distances[rows] = 1 - correlations.reshape(*products.shape[:2], -1).max(axis=2)
-    crowd = np.quantile(distances, 0.8, axis=1)
+    return distances
+
+
+def _visual_links(spectra: np.ndarray) -> tuple[list[Link], np.ndarray]:
+    """The related pairs, and how far each image is from the crowd that it does not belong to."""
+    neighbours = _nearest(spectra)
+    distances = _distances(spectra, neighbours)
+    strangers = np.random.default_rng(0).permutation(len(spectra))[:_NEIGHBOURS]
+    far = np.quantile(_distances(spectra, np.tile(strangers, (len(spectra), 1))), 0.3, axis=1)
+    # In a varied set, an image whose neighbours all resemble it has many copies, not a fixed camera.
+    crowd = np.where(far > _UNRELATED, far, np.quantile(distances, 0.8, axis=1))
     limits = np.clip(_STANDS_OUT * np.minimum(crowd[:, None], crowd[neighbours]), _IDENTICAL, _ALIKE)
     pairs = zip(*np.nonzero(distances < limits), strict=True)
     return [(float(distances[row, rank]), int(row), int(neighbours[row, rank])) for row, rank in pairs], crowd

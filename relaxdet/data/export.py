@@ -8,17 +8,17 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import numpy as np
 
 from relaxdet.boxes import clip
+from relaxdet.data.formats.entries import MODEL_LABELLED, MODEL_LABELLED_NOTE
 from relaxdet.data.formats.voc import EDGES
 from relaxdet.detections import Detections
 from relaxdet.errors import RelaxdetError, UsageError
 
 LABEL_FORMATS = {"yolo": ".txt", "voc": ".xml"}
-MODEL_LABELLED = "model-labelled by relaxdet"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class LabelWriter:
-    """Writes one label file an image into a folder, and never replaces a file.
+    """Writes one label file an image into a folder, and never changes a file that exists.
 
     Labels that a model wrote may have been corrected since, so they are kept like any others.
     """
@@ -61,8 +61,7 @@ class LabelWriter:
         elif path.read_bytes().split() != content.split():
             raise RelaxdetError(f"{path} lists other classes than the model's; write to another folder")
         self._written.add(path)
-        # YOLO's rows have no room for a remark.
-        if not (note := self.folder / "model-labelled.md").exists():
+        if not (note := self.folder / MODEL_LABELLED_NOTE).exists():
             self._create(
                 note, f"Labels in this folder were {MODEL_LABELLED}. Check them before use.\n".encode()
             )
@@ -70,8 +69,9 @@ class LabelWriter:
     def _create(self, path: Path, content: bytes) -> None:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with open(path, "xb") as file:
-                file.write(content)
+            if not (path.is_file() and path.read_bytes() == content):
+                with open(path, "xb") as file:
+                    file.write(content)
         except FileExistsError as error:
             raise RelaxdetError(f"{error.filename} exists and was kept; write to another folder") from None
         except OSError as error:

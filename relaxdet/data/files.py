@@ -15,6 +15,8 @@ import yaml
 from relaxdet.data.headers import IMAGE_SUFFIXES
 from relaxdet.errors import RelaxdetError
 
+_HIDDEN = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found")
+
 
 def walk(*folders: Path) -> list[Path]:
     """Every visible file below the folders. A folder that links lead to as well is listed once."""
@@ -39,9 +41,11 @@ def walk(*folders: Path) -> list[Path]:
 def visible(folder: Path) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as items:
-            return [item for item in items if not item.name.startswith((".", "__MACOSX", "@eaDir"))]
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return [item for item in items if not item.name.startswith(_HIDDEN)]
+    except (FileNotFoundError, NotADirectoryError):
         return []
+    except OSError as error:
+        raise RelaxdetError(f"{folder}: cannot be listed ({error.strerror})") from None
 
 
 def images_among(paths: Iterable[Path]) -> list[Path]:
@@ -55,7 +59,7 @@ def absolute(path: str | os.PathLike[str]) -> Path:
 
 def folded(name: str) -> str:
     """The form in which names from Windows, macOS and Linux compare equal."""
-    return unicodedata.normalize("NFC", name).lower()
+    return unicodedata.normalize("NFKC", name).lower()
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 from relaxdet.data.archive import unpacked
-from relaxdet.data.files import images_among, visible, walk
-from relaxdet.data.formats import yolo
+from relaxdet.data.files import images_among, read_json, read_xml, visible, walk
+from relaxdet.data.formats import table, yolo
 from relaxdet.data.formats.recognition import COCO, FORMATS, YOLO, Format, recognise
 from relaxdet.data.locating import Locator, stem_key
 from relaxdet.data.splits import canonical, name_split
@@ -71,7 +71,9 @@ class Layout:
                     if path.suffix.lower() in format.suffixes and stem_key(path.stem) in self.locator.by_stem
                 ]
         if not any(found.values()):
-            raise RelaxdetError(f"{self.path}: no labels were found there. The formats read are {_KNOWN}")
+            suspects = [path for path in unknown if path.suffix.lower() in (".csv", ".tsv", ".json", ".xml")]
+            hint = f" ({suspects[0].name}: {_fault(suspects[0])})" if suspects else ""
+            raise RelaxdetError(f"{self.path}: no labels were found{hint}. The formats read are {_KNOWN}")
         return {format: sorted(found[format], key=str) for format in FORMATS if found.get(format)}
 
     def split_lists(self) -> dict[str, list[Path]]:
@@ -82,34 +84,31 @@ class Layout:
             return {canonical(name): places for name, places in self.config_places.items()}
         texts = [path for path in self.files if path.suffix.lower() == ".txt"]
         main = [path for path in texts if path.parent.name.lower() == "main" and _image_sets(path)]
-        lists = defaultdict(list)
+        lists: dict[str, list[Path]] = defaultdict(list)
         for path in main or [path for path in texts if path.parent.name.lower() == "imagesets"]:
             lists[canonical(path.stem)].append(path)
+        # Some tools write only lists for each class, such as car_train.
+        for usual in {"train", "val", "trainval", "test"} - lists.keys():
+            if own := [path for name in lists if name.endswith(f"_{usual}") for path in lists[name]]:
+                lists[usual] = own
         if not lists:
             for path in texts:
                 split = name_split(path.stem)
                 if split and stem_key(path.stem) not in self.locator.by_stem and recognise(path) is None:
                     lists[split].append(path)
-        return lists
+        return dict(lists)
 
     def _place_file(self, path: Path) -> None:
-        if path.name.lower() in yolo.NAME_FILES or path.suffix.lower() in (".names", ".data"):
-            if recognise(path) is None:
-                return
         if recognise(path) is not None:
             self.only_file = path
+        elif path.name.lower() in yolo.NAME_FILES or path.suffix.lower() in (".names", ".data"):
+            return
         elif image_sets := _image_sets(path):
             self.named_list, self.root = path, image_sets.parent
         elif path.suffix.lower() == ".txt" and name_split(path.stem):
             self.named_list = path
         else:
-            header = path.suffix.lower() in (".csv", ".tsv")
-            cause = (
-                "it has no header such as filename,class,xmin,ymin,xmax,ymax"
-                if header
-                else "not a label file"
-            )
-            raise RelaxdetError(f"{path}: {cause}. The formats read are {_KNOWN}")
+            raise RelaxdetError(f"{path}: {_fault(path)}. The formats read are {_KNOWN}")
 
     @staticmethod
     def _label_folders(image_folders: list[Path]) -> list[Path]:
@@ -123,6 +122,18 @@ class Layout:
             if _LABEL_FOLDER.fullmatch(folder.name) and not self.image_folder:
                 folders += [Path(item.path) for item in visible(folder.parent) if os.path.isdir(item)]
         return list(dict.fromkeys(self.images + images_among(walk(*folders))))
+
+
+def _fault(path: Path) -> str:
+    """Why a file is of no known format."""
+    suffix = path.suffix.lower()
+    read = {".json": read_json, ".xml": read_xml, ".csv": table.read, ".tsv": table.read}.get(suffix)
+    try:
+        if read is not None:
+            read(path)
+    except RelaxdetError as error:
+        return str(error).removeprefix(f"{path}: ")
+    return "not a label file of a known format"
 
 
 def _image_sets(path: Path) -> Path | None:

@@ -40,13 +40,10 @@ def load_dataset(
     format, selection = _fullest(layout, split, purpose)
     pairs = selection.pairs
     if not pairs.entries:
-        cause = (
-            f"{pairs.flaws[0].file}: {pairs.flaws[0].cause}"
-            if pairs.flaws
-            else f"{path}: no image is labelled"
-        )
-        advice = ". If the photos are elsewhere, give their folder with --images" if "found" in cause else ""
-        raise RelaxdetError(cause + advice)
+        causes = [f"{flaw.file}: {flaw.cause}" for flaw in pairs.flaws] + pairs.remarks
+        causes.append(f"{path}: no image is labelled in its {selection.split or format.name} files")
+        advice = "; give the folder of the photos with --images" if "its image" in causes[0] else ""
+        raise RelaxdetError(causes[0] + advice)
 
     names = _names(pairs.entries)
     if negative_folder is not None:
@@ -67,7 +64,7 @@ def load_dataset(
         format=format.name,
         flaws=flaws,
         unlabelled=tuple(image for image in selection.others if image not in pairs.entries),
-        remarks=tuple(pairs.remarks),
+        remarks=(*dict.fromkeys(pairs.remarks), *dataset.remarks),
         splits=tuple(sorted(filter(None, selection.offered))),
     )
 
@@ -91,11 +88,12 @@ def _fullest(layout: Layout, split: str | None, purpose: str) -> tuple[Format, S
     if errors and not any(selection.pairs.entries for selection in selections.values()):
         raise next(iter(errors.values()))
 
-    def coverage(format: Format) -> tuple[bool, int]:
+    def coverage(format: Format) -> tuple[bool, int, int]:
         entries = selections[format].pairs.entries.values()
-        boxed = sum(bool(entry.marks) for entry in entries)
-        # A table of every image must not displace labels that keep the test images apart.
-        return boxed > 0 and len(selections[format].offered) > 1, boxed
+        boxed = [entry for entry in entries if entry.marks]
+        own = sum(not entry.by_model for entry in boxed)
+        # Neither detections nor a table of every image may displace labels that keep test images apart.
+        return own > 0 and len(selections[format].offered) > 1, own, len(boxed)
 
     best = max(selections, key=coverage)
     selections[best].pairs.remarks += [
@@ -111,7 +109,11 @@ def _names(entries: dict[Path, Entry]) -> dict[Path, str]:
     """Paths from the folder that holds all the images, or the names that go with the data's own ids."""
     top = len(os.path.commonpath({str(image.parent) for image in entries}).rstrip(os.sep)) + 1
     names = {image: str(image)[top:].replace(os.sep, "/") for image in entries}
-    own = {image: one.image.replace("\\", "/") for image, one in entries.items() if one.image_id is not None}
+    own = {
+        image: one.image.strip().replace("\\", "/")
+        for image, one in entries.items()
+        if one.image_id is not None
+    }
     return names | own if max(Counter((names | own).values()).values()) == 1 else names
 
 

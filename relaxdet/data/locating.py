@@ -12,6 +12,7 @@ from relaxdet.data.files import absolute, folded
 from relaxdet.data.headers import IMAGE_SUFFIXES
 from relaxdet.data.splits import folder_split
 
+_MANY = 4
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 _MASK_FOLDER = re.compile(r"^segmentation(class|object)|masks?$", re.I)
 _IMAGE_FOLDER = re.compile(r"(images?|imgs?|photos|pos)$", re.I)
@@ -50,21 +51,36 @@ class Locator:
             index[stem_key(path.name)].append(path)
         return dict(index)
 
+    @cached_property
+    def _by_place(self) -> dict[tuple[str | Path, str], list[Path]]:
+        """By stem and by the folder's name, or by stem and the folder above."""
+        index: dict[tuple[str | Path, str], list[Path]] = defaultdict(list)
+        for stem, paths in self.by_stem.items():
+            for path in paths:
+                index[path.parent.name, stem].append(path)
+                index[path.parent.parent, stem].append(path)
+        return dict(index)
+
     def of_label_file(self, source: Path, written: str) -> Match:
         """The image of a per-image label file. Its own name counts for more than the name inside it."""
         split = folder_split(source, self._root)
-        namesakes = [
-            path
-            for path in self.by_stem.get(stem_key(source.stem), [])
-            if split is None or folder_split(path, self._root) in (split, None)
-        ]
+        key = stem_key(source.stem)
+        namesakes = self.by_stem.get(key, [])
+        # Folders of video frames repeat each name many times.
+        if len(namesakes) > _MANY:
+            places = (source.parent.name, source.parent.parent)
+            namesakes = next((near for one in places if (near := self._by_place.get((one, key)))), namesakes)
+        if len(namesakes) > 1:  # With a.png.txt there, a.txt is for a.jpg.
+            full_names = {one: source.with_name(one.name + source.suffix) for one in namesakes}
+            namesakes = [one for one, label in full_names.items() if label == source or not label.exists()]
+        namesakes = [one for one in namesakes if not split or folder_split(one, self._root) in (split, None)]
         if namesakes:
             # A file such as a.png.json names its image in full.
             name = source.stem if Path(source.stem).suffix.lower() in IMAGE_SUFFIXES else written
             match = self._closest(namesakes, source, name.replace("\\", "/").rpartition("/")[2])
             return Match(match.path, (1, *match.closeness))
         if not written:
-            raise NotFound(f"no image named {source.stem} was found")
+            raise NotFound(f"its image {source.stem} was not found")
         match = self.of_name(source, written)
         if split is not None and folder_split(match.path, self._root) not in (split, None):
             raise NotFound(f"its image {written} was not found")
@@ -74,13 +90,15 @@ class Locator:
         """The image that a line or record of `source` names."""
         written = written.strip().replace("\\", "/")
         for base in (self._image_folder,) if self._image_folder else (source.parent, self._root):
-            if os.path.isfile(direct := os.path.join(base, written)) and stem_key(written) != folded(written):
+            if os.path.isfile(direct := os.path.join(base, written)):
                 return Match(absolute(direct), (1,))
         key = stem_key(written)
         # Label Studio puts a hash before the names of uploads.
         namesakes = self.by_stem.get(key) or self.by_stem.get(_UPLOAD_PREFIX.sub("", key))
         if not namesakes:
             raise NotFound(f"its image {written} was not found")
+        if len(namesakes) > _MANY:
+            namesakes = self._by_place.get((Path(written).parent.name, key), namesakes)
         match = self._closest(namesakes, source, written)
         return Match(match.path, (0, *match.closeness))
 
@@ -103,11 +121,10 @@ class Locator:
                 _IMAGE_FOLDER.search(folders[-1]) is not None,
             )
 
-        best, *others = sorted((Match(path, closeness(path)) for path in paths), key=lambda m: m.closeness)[
-            ::-1
-        ]
+        matches = [Match(path, closeness(path)) for path in paths]
+        best, *others = sorted(matches, key=lambda match: match.closeness, reverse=True)
         if others and others[0].closeness == best.closeness:
-            raise NotFound(f"its image could be {others[0].path} or {best.path}")
+            raise NotFound(f"its image could be {best.path} or {others[0].path}")
         return best
 
 

@@ -24,7 +24,7 @@ def make_scenes(
     Scene i depends on the seed and i alone. `classes` is any part of CLASSES.
     """
     scenes = [_scene(np.random.default_rng([seed, index]), index, size, classes) for index in range(count)]
-    images, boxes, labels = ([scene[part] for scene in scenes] for part in range(3))
+    images, boxes, labels = zip(*scenes, strict=True)
     return dataset_from_arrays(images, boxes, labels).select(classes, add_missing=True)
 
 

@@ -44,8 +44,11 @@ def name_split(name: str, *, any_words: bool = False) -> str | None:
 
 
 def folder_split(path: Path, root: Path, *, by_name: bool = False) -> str | None:
-    """The split that the folders between `root` and a file name. With `by_name`, its own name comes first."""
-    return (name_split(path.stem, any_words=True) if by_name else None) or _innermost_split(path.parent, root)
+    """The split that the folders between `root` and a file name, or else, with `by_name`, its own name."""
+    split = _innermost_split(path.parent, root)
+    if by_name and split in (None, "trainval"):
+        return name_split(path.stem, any_words=True) or split
+    return split
 
 
 @lru_cache(maxsize=4096)

@@ -1,5 +1,6 @@
 """Reading and writing video, a frame at a time."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,9 @@ WRITABLE_SUFFIXES = frozenset(_CODECS)
 _USUAL_FPS = 25.0
 # These containers count their frames. Others are estimated from a duration that sound can stretch.
 _COUNTED_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi")
+
+# A damaged file is reported once, by name, not by FFmpeg for each packet.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
 
 class Frame(NamedTuple):

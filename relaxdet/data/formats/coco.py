@@ -26,7 +26,7 @@ def read(path: Path) -> Labels:
         if _key(image["id"]) in entries:
             raise RelaxdetError(f"{path}: two images have the id {image['id']!r}, so their boxes are mixed")
         size = stated_size(image.get("width"), image.get("height"))
-        name = image.get("file_name") or image.get("coco_url") or image["file_name"]
+        name = image.get("file_name") or image.get("coco_url") or f"with id {image['id']}"
         entries[_key(image["id"])] = Entry(path, str(name), stated_size=size, image_id=_id(image["id"]))
 
     names = {_key(category["id"]): str(category["name"]).strip() for category in categories}

@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 
 DEFAULT_CLASS = "object"
 """The class of boxes in formats that need not name one."""
+MODEL_LABELLED = "model-labelled by relaxdet"
+MODEL_LABELLED_NOTE = "model-labelled.md"
+"""The file that marks a folder, where the format has no room for a remark."""
 
 Corners = tuple[float, ...]
 
@@ -34,6 +37,8 @@ class Entry:
     in_fractions: bool = False
     image_id: int | str | None = None
     split: str | None = None
+    by_model: bool = False
+    """Model-labelled, so it gives way to any other label of the same image."""
     unusable: list[str] = field(default_factory=list)
     """Why each box that is missing from `marks` could not be read."""
 

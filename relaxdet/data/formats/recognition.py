@@ -54,9 +54,15 @@ def _has(pattern: str) -> Callable[[str], object]:
 
 _NUMBER = r"[-+]?[\d.][\d.,e+-]*+"
 YOLO = Format("YOLO", (".txt",), _has(r"^[ \t]*\d[\d.]*+(?:[ \t,;]++[-+]?[\d.][\d.e+-]*+){4}"), None, True)
-COCO = Format(
-    "COCO JSON", (".json",), _has(r'\A\s*\{[\s\S]*"(images|annotations|categories|licenses)"\s*:'), coco.read
-)
+
+
+def _looks_like_coco(head: str) -> object:
+    """A long file may begin with more categories than the head holds."""
+    keys = "images|annotations" + ("|categories|licenses" if len(head) > _HEAD_BYTES // 4 else "")
+    return re.match(rf'\s*\{{[\s\S]*"({keys})"\s*:\s*\[', head, re.I)
+
+
+COCO = Format("COCO JSON", (".json",), _looks_like_coco, coco.read)
 # A file is of the first format that it looks like.
 FORMATS = (
     Format("VOC XML", (".xml",), _has(r"<(\w+:)?annotation[\s>/]"), voc.read, True),

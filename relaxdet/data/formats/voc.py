@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element
 
 from relaxdet.data.files import read_xml
 from relaxdet.data.formats.entries import (
+    MODEL_LABELLED,
     Corners,
     Entry,
     Labels,
@@ -26,6 +27,7 @@ def read(path: Path) -> Labels:
     size = {side.tag: side.text for element in root.findall("size") for side in element}
     entry = Entry(path, (root.findtext("filename") or root.findtext("path") or "").strip())
     entry.stated_size = stated_size(size.get("width"), size.get("height"))
+    entry.by_model = root.findtext("source/annotation") == MODEL_LABELLED
     for index, element in enumerate(root.iter("object"), 1):
         if flag(element.findtext("deleted")):
             continue

@@ -1,13 +1,14 @@
 """YOLO text: one file an image, a row an object, in fractions of the image; class names lie elsewhere."""
 
+import os
 import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from relaxdet.data.files import absolute, read_lines, read_text, read_yaml, visible
-from relaxdet.data.formats.entries import Corners, Entry, Labels, Mark, around, number
+from relaxdet.data.files import absolute, read_lines, read_text, read_yaml, reading, visible
+from relaxdet.data.formats.entries import MODEL_LABELLED_NOTE, Corners, Entry, Labels, Mark, around, number
 from relaxdet.errors import RelaxdetError
 
 NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
@@ -21,32 +22,28 @@ def reader(config: Path | None = None) -> Callable[[Path], Labels]:
     """Reads label files with the names in `config`, or else in the nearest file that names classes."""
 
     @cache
-    def names_for(folder: Path) -> Names:
-        if config is not None:
-            return _names_in(config)
-        folders = [folder, *folder.parents][:_FOLDERS_SEARCHED_UPWARD]
-        return next(filter(None, map(_names_beside, folders)), {})
+    def context(folder: Path) -> tuple[Names, bool]:
+        upward = [folder, *folder.parents][:_FOLDERS_SEARCHED_UPWARD]
+        folders = [one for one in upward if os.access(one, os.R_OK)]
+        names = _names_in(config) if config else next(filter(None, map(_names_beside, folders)), {})
+        return names, any((one / MODEL_LABELLED_NOTE).exists() for one in folders)
 
-    return lambda path: _read(path, names_for(path.parent))
+    return lambda path: _read(path, *context(path.parent))
 
 
 def is_config(path: Path) -> bool:
     """Whether this is a `data.yaml`, under any name."""
-    if path.suffix.lower() not in (".yaml", ".yml"):
+    if path.suffix.lower() not in (".yaml", ".yml") or not path.is_file():
         return False
-    try:
-        return (
-            re.search(rb"(?im)^\W*names\W*:|[{,]\s*\W?names\W?:", path.read_bytes().replace(b"\0", b""))
-            is not None
-        )
-    except OSError:
-        return False
+    with reading(path, "YAML"):
+        return re.search(rb"(?i)(?<![\w-])names\W{0,3}:", path.read_bytes().replace(b"\0", b"")) is not None
 
 
 def config_among(paths: list[Path]) -> Path | None:
-    """The topmost `data.yaml`."""
-    configs = [path for path in paths if is_config(path)]
-    return min(configs, key=lambda path: (len(path.parts), path.stem != "data", path), default=None)
+    """The topmost `data.yaml`. None if several exports lie side by side, each with its own."""
+    configs = sorted(filter(is_config, paths), key=lambda path: (len(path.parts), path.stem != "data", path))
+    folders = {path.parent for path in configs if len(path.parts) == len(configs[0].parts)}
+    return configs[0] if len(folders) == 1 else None
 
 
 def split_places(config: Path) -> dict[str, list[Path]]:
@@ -117,8 +114,8 @@ def _names_in(path: Path) -> Names:
     raise RelaxdetError(f"{path}: `names` must be a list of class names, or map each index to a name")
 
 
-def _read(path: Path, names: Names) -> Labels:
-    entry = Entry(path, "", in_fractions=True)
+def _read(path: Path, names: Names, by_model: bool) -> Labels:
+    entry = Entry(path, "", in_fractions=True, by_model=by_model)
     for line_number, line in read_lines(path):
         with entry.skipping_bad(f"line {line_number}"):
             fields = re.split(r"[,;]?\s+|;", line)
