@@ -15,7 +15,7 @@ from relaxdet.errors import RelaxdetError, UsageError
 
 __all__ = ["IMAGE_SUFFIXES", "MAX_PIXELS", "as_bgr", "read_image", "write_image"]
 
-_BITS_PER_SAMPLE_TAG = 258
+_BITS_PER_SAMPLE_TAG, _PLANAR_TAG = 258, 284
 
 
 def read_image(ref: ImageRef) -> np.ndarray:
@@ -73,6 +73,8 @@ def _read_any(data: bytes) -> np.ndarray:
         image.format == "TIFF" and np.max(image.getexif().get(_BITS_PER_SAMPLE_TAG, 1)) > 8
     )
     if deep and image.mode in ("RGB", "RGBA"):
+        if image.format == "TIFF" and image.getexif().get(_PLANAR_TAG) == 2:  # Both decoders garble these.
+            raise ValueError("16-bit colour in separate planes is not supported; save it interleaved")
         pixels = _from_array(_decode(data, cv2.IMREAD_UNCHANGED), "bgr")
         return _upright(pixels, headers.pending_orientation(image))
     return _from_pillow(image)

@@ -52,8 +52,7 @@ class Layout:
         """Never empty."""
         found: dict[Format | None, list[Path]] = defaultdict(list)
         for path in self.files:
-            if path.name.lower() not in yolo.NAME_FILES or path == self.only_file:
-                found[recognise(path)].append(path)
+            found[recognise(path)].append(path)
         unknown = found.pop(None, [])
         # COCO's own archive has captions and keypoints beside the boxes.
         if any(path.name.startswith("instances_") for path in found.get(COCO, [])):

@@ -42,11 +42,10 @@ def select(layout: Layout, format: Format, paths: list[Path], wanted: str | None
     for image in selection.others:
         if image in pairs.entries or stem_key(image.name) in pairs.spoiled or is_mask(image):
             continue
-        if not _in_neg(image, layout.root):
-            unlabelled.append(image)
-        # Negatives that belong to no split are for training, and must not be scored as well.
-        elif splits.folder_split(image, layout.root) or selection.split not in ("val", "test"):
+        if _in_neg(image, layout.root) and _serves(image, layout.root, selection.split):
             pairs.entries[image] = Entry(image, image.name)
+        elif not _in_neg(image, layout.root):
+            unlabelled.append(image)
     selection.others = unlabelled
     return selection
 
@@ -198,6 +197,14 @@ def _stated_split(entry: Entry) -> str | None:
 
 def _in_neg(image: Path, root: Path) -> bool:
     return "neg" in map(str.lower, image.parts[len(root.parts) if image.is_relative_to(root) else -2 : -1])
+
+
+def _serves(negative: Path, root: Path, split: str | None) -> bool:
+    """Negatives in no split are for training alone, unless a folder such as test_64x128 hints otherwise."""
+    if splits.folder_split(negative, root):
+        return True
+    hinted = any(splits.name_split(part, any_words=True) for part in negative.parent.parts[len(root.parts) :])
+    return split is None or not (hinted or split in ("val", "test"))
 
 
 def _title(chosen: set[str | None]) -> str | None:

@@ -102,3 +102,12 @@ def test_the_pixel_limit_is_read_from_the_header(tmp_path, side):
         (tmp_path / "huge").write_bytes(content)
         with pytest.raises(RelaxdetError, match="120 megapixels"):
             read_image(tmp_path / "huge")
+
+
+def test_deep_planar_tiff_is_refused_not_garbled(tmp_path):
+    planes = BGR.transpose(2, 0, 1).astype(np.uint16) * 257
+    pytest.importorskip("tifffile").imwrite(
+        tmp_path / "a.tif", planes, photometric="rgb", planarconfig="separate"
+    )
+    with pytest.raises(RelaxdetError, match="separate planes"):
+        read_image(tmp_path / "a.tif")

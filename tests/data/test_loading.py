@@ -208,3 +208,17 @@ def test_many_folders_with_the_same_file_names(kit, tmp_path, images, labels):
         truth = {"1.jpg": [("cat", (clip, 0, 50, 50))]}
         kit.write("YOLO", tmp_path / labels.format(clip), truth, tmp_path / images.format(clip))
     assert [sample.boxes[0, 0] for sample in load_dataset(tmp_path).samples] == list(range(6))
+
+
+def test_inria_and_penn_fudan_layouts(kit, tmp_path):
+    inria, penn = tmp_path / "inria", tmp_path / "penn"
+    for split in ("Train", "Test"):
+        kit.write("PASCAL 1.00", inria / split / "annotations", {f"{split}.png": CAT}, inria / split / "pos")
+        kit.photo(inria / split / "neg" / f"no-{split}.png")
+    kit.photo(inria / "test_64x128_H96" / "neg" / "no-Test.png")
+    (inria / "A_link").symlink_to(inria / "Train")
+    assert kit.contents(load_dataset(inria)) == {"neg/no-Train.png": [], "pos/Train.png": CAT}
+    kit.write("PASCAL 1.00", penn / "Annotation", {"1.png": CAT}, penn / "PNGImages")
+    kit.photo(penn / "PedMasks" / "1_mask.png")
+    kit.text(penn / "readme.txt", "The format is compatible with PASCAL Annotation Version 1.00.")
+    assert load_dataset(penn).notes() == ["PASCAL 1.00: 1 image, 1 box, 1 class"]

@@ -77,7 +77,11 @@ FORMATS = (
     ),
     COCO,
     Format(
-        "PASCAL 1.00", (".txt",), _has(r"PASCAL Annotation Version|^Image filename"), pascal_text.read, True
+        "PASCAL 1.00",
+        (".txt",),
+        _has(r"^#.*PASCAL Annotation Version|^Image filename"),
+        pascal_text.read,
+        True,
     ),
     Format("CSV", (".csv", ".tsv", ".txt"), table.find_header, table.read),
     Format(
