@@ -88,16 +88,17 @@ def append_rest(url: str, part: Path) -> None:
 def unpack(archive: Path, folder: Path) -> None:
     """Add the files that are missing, each one whole. Files that exist may hold edits, so they stay."""
     with tarfile.open(archive) as tar, tempfile.TemporaryDirectory(dir=folder) as staging:
-        try:
-            files = [tarfile.data_filter(member, staging) for member in tar if member.isfile()]
-        except tarfile.FilterError as error:
-            raise RelaxdetError(f"{archive} is not safe to unpack: {error}.") from error
+        draft = Path(staging, "draft")
+        files = [member for member in tar if member.isfile()]
         for member in tqdm(files, desc=f"Unpacking {archive.name}", unit="file", disable=None):
-            target = folder / member.name
+            name = Path(member.name)
+            if name.anchor or ".." in name.parts:  # tarfile's own filters need Python 3.11.4.
+                raise RelaxdetError(f"{archive} is not safe to unpack: {name} lies outside its folder.")
+            target = folder / name
             if not target.exists():
-                tar.extract(member, staging, filter="data")
+                tar.makefile(member, draft)
                 target.parent.mkdir(parents=True, exist_ok=True)
-                Path(staging, member.name).rename(target)
+                draft.rename(target)
 
 
 def main() -> None:
