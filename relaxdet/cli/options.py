@@ -9,7 +9,8 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from relaxdet.cli import console
+from relaxdet.cli.console import say
+from relaxdet.cli.startup import load_pipeline
 from relaxdet.errors import UsageError
 
 Command = Callable[..., None]
@@ -71,12 +72,12 @@ def sharing(*shared: inspect.Parameter) -> Callable[[Command], Command]:
         def run(**arguments: Any) -> None:
             flags = {parameter.name: arguments.pop(parameter.name) for parameter in shared}
             _refuse_rivals({**flags, **arguments})
+            load_pipeline()
             from relaxdet.pipeline.commands import Request
             from relaxdet.pipeline.config import assigned, chosen
 
             layer = chosen(flags.pop("config", None), assigned(flags.pop("assignments", None) or ()), flags)
-            console.announce_compiling()
-            command(Request(layer, console.say, progress=True), **arguments)
+            command(Request(layer, say, progress=True), **arguments)
 
         _, *own = inspect.signature(command).parameters.values()
         parameters = [*(one.replace(kind=inspect.Parameter.KEYWORD_ONLY) for one in own), *shared]

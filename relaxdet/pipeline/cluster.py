@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
@@ -18,6 +19,7 @@ from relaxdet.pipeline.threads import one_native_thread
 
 CONNECT_SECONDS = 10
 FIRST_WORKER_SECONDS = 120
+SEND_RETRIES = 2
 
 
 class Cluster:
@@ -52,7 +54,7 @@ class Cluster:
             return self._client.submit(_call, name, _pickled(item), pure=False)
 
         try:
-            self._client.register_plugin(_Function(_pickled(function)), name=name)
+            self._send(_Function(_pickled(function)), name)
             yield submit
         except KilledWorker as error:
             raise RelaxdetError(
@@ -66,8 +68,16 @@ class Cluster:
             raise RelaxdetError(f"A Dask worker lacks {error.name}. Install relaxdet on each.") from error
         finally:
             if self._client.status == "running":
-                with suppress(OSError, ValueError):
+                with suppress(OSError, ValueError, KeyError):  # A worker may have come or gone meanwhile.
                     self._client.unregister_worker_plugin(name)
+
+    def _send(self, plugin: WorkerPlugin, name: str) -> None:
+        """Sending fails if any one worker dies meanwhile, so it is tried again."""
+        for _ in range(SEND_RETRIES):
+            with suppress(OSError):
+                self._client.register_plugin(plugin, name=name)
+                return
+        self._client.register_plugin(plugin, name=name)
 
 
 class _Function(WorkerPlugin):
@@ -78,22 +88,29 @@ class _Function(WorkerPlugin):
         self.version = relaxdet.__version__
 
     def setup(self, worker: Any) -> None:
-        self.limits = ExitStack()
-        if self.version != relaxdet.__version__:
-            raise RelaxdetError(
-                f"The Dask worker at {worker.address} has relaxdet {relaxdet.__version__}. "
-                f"Install {self.version} there."
-            )
-        self.function = pickle.loads(self.pickled)
-        self.limits.enter_context(one_native_thread())
+        self._lock, self._limits = Lock(), ExitStack()
+        self._function: Callable[[Any], Any] | None = None
 
     def teardown(self, worker: Any) -> None:
-        self.limits.close()
+        self._limits.close()
+
+    def loaded(self) -> Callable[[Any], Any]:
+        """Called by tasks, because slow imports in `setup` would stall the worker's event loop."""
+        if self.version != relaxdet.__version__:
+            raise RelaxdetError(
+                f"The Dask worker at {get_worker().address} has relaxdet {relaxdet.__version__}. "
+                f"Install {self.version} there."
+            )
+        with self._lock:
+            if self._function is None:
+                self._limits.enter_context(one_native_thread())
+                self._function = pickle.loads(self.pickled)
+            return self._function
 
 
 def _call(name: str, pickled_item: bytes) -> Any:
     plugin: Any = get_worker().plugins[name]
-    return plugin.function(pickle.loads(pickled_item))
+    return plugin.loaded()(pickle.loads(pickled_item))
 
 
 class _AbsolutePaths(pickle.Pickler):

@@ -59,9 +59,9 @@ def train(request: Request, stages: Sequence[str] | None = None, dataset: Datase
     folder = request.folder
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"--model takes a folder, and {folder} is a file.")
-    if unknown := [stage for stage in stages or () if stage not in STAGES]:
-        raise UsageError(f"There is no stage {unknown[0]!r}. The stages are {', '.join(STAGES)}.")
-    stages = tuple(stage for stage in STAGES if not stages or stage in stages)
+    stages = tuple(stages or STAGES)
+    if not any(STAGES[first : first + len(stages)] == stages for first in range(len(STAGES))):
+        raise UsageError(f"The stages must follow one another in this order: {', '.join(STAGES)}.")
     settings = resolve({} if stages[0] == STAGES[0] else inherited(folder, stages[0]), request.chosen)
     with request.workers() as workers:
         dataset = dataset or read_data(settings, "train", request.say)

@@ -27,7 +27,7 @@ def chosen(config: str | PathLike[str] | None, values: Mapping[str, Any], flags:
     """
     given = {key: value for key, value in flags.items() if value is not None}
     layers = [{} if config is None else _read_config(config), _nested(values), _nested(given)]
-    layer = reduce(_merged, layers)
+    layer = _layered(layers)
     for key in PATH_KEYS:
         if isinstance(layer.get(key), str | PathLike):
             if layer[key] == "":
@@ -43,13 +43,13 @@ def chosen(config: str | PathLike[str] | None, values: Mapping[str, Any], flags:
 
 def assigned(assignments: Iterable[str]) -> Layer:
     """The values of `--set KEY=VALUE`, each read as YAML."""
-    return reduce(_merged, map(_read_assignment, assignments), Layer())
+    return _layered(map(_read_assignment, assignments))
 
 
 def resolve(*layers: Layer) -> Settings:
     """The defaults under the layers, of which the last wins."""
     try:
-        return Settings.model_validate(reduce(_merged, layers, {}))
+        return Settings.model_validate(_layered(layers))
     except ValidationError as error:
         problems = dict.fromkeys(_explain(problem) for problem in error.errors())
         raise UsageError("\n".join(problems)) from None
@@ -118,6 +118,10 @@ def _nested(values: Mapping[Any, Any]) -> Layer:
             value = {part: value}
         layer = _merged(layer, {key: value})
     return layer
+
+
+def _layered(layers: Iterable[Layer]) -> Layer:
+    return reduce(_merged, [{}, *layers])
 
 
 def _merged(under: Layer, over: Layer) -> Layer:

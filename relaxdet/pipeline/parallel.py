@@ -99,7 +99,10 @@ def _logged(results: Iterator[Result], title: str, total: int | None) -> Iterato
         yield result
         if time.monotonic() - logged >= LOG_SECONDS:
             logged = time.monotonic()
-            print(tqdm.format_meter(done, total, logged - started, prefix=title, ascii=True), file=sys.stderr)
+            print(
+                tqdm.format_meter(done, total or 0, logged - started, prefix=title, ascii=True),
+                file=sys.stderr,
+            )
 
 
 def _in_order(
