@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from relaxdet.data.dataset import Dataset, Sample
+from relaxdet.data.dataset import SKIPPED_IMAGE, Dataset, Sample
 from relaxdet.data.images import read_image
 from relaxdet.detections import Detections
 from relaxdet.errors import RelaxdetError, UsageError
@@ -98,7 +98,7 @@ def _judge(run: _Run, metric: str, iou: float | None) -> Evaluation:
         map_by_size=coco_map_by_size(dataset, ranked) if len(final.ious) > 1 else {},
         training_images=sum(found.trained_on for found in run.found),
         held_out=run.held_out,
-        unreadable=run.unreadable,
+        unreadable=[str(flaw) for flaw in dataset.flaws if flaw.kind == SKIPPED_IMAGE] + run.unreadable,
         notes=run.notes,
     )
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from relaxdet.data.dataset import SKIPPED_IMAGE, Flaw
 from relaxdet.errors import RelaxdetError, UsageError
 from relaxdet.evaluation.metrics import METRICS
 from relaxdet.pipeline.evaluate import evaluate
@@ -66,6 +67,13 @@ def test_an_unreadable_image_is_reported_and_costs_no_other(tmp_path):
     assert result.lines()[-1] == "The figures leave out 1 unreadable image."
     with pytest.raises(RelaxdetError, match=r"broken\.jpg"):
         run(ScriptedModel(), dataset_of(broken))
+
+
+def test_an_image_skipped_on_loading_is_in_the_json_and_the_report(tmp_path):
+    dataset = replace(DATA, flaws=(Flaw("junk.jpg", SKIPPED_IMAGE, "damaged"),))
+    result = run(ScriptedModel(), dataset, report=tmp_path / "report.html")
+    assert result.as_json()["unreadable"] == ["junk.jpg: image skipped: damaged"]
+    assert "junk.jpg" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("metric", METRICS)
