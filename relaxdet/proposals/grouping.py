@@ -41,7 +41,7 @@ def _similarity(
     second: np.uint32,
     weights: tuple[int, ...],
     per_pixel: float,
-) -> int:
+) -> np.int64:
     color = texture = np.uint16(0)
     if weights[0]:
         for index in range(COLOR_BINS):  # Eq. 1
@@ -58,7 +58,7 @@ def _similarity(
 
 
 @inlined
-def _place_bid(tournament: np.ndarray, node: np.uint32, bid: int) -> None:
+def _place_bid(tournament: np.ndarray, node: np.uint32, bid: int | np.int64) -> None:
     slot = np.uint32(len(tournament) // 2 + node)
     while slot > 0:
         tournament[slot] = bid

@@ -27,7 +27,7 @@ def merge_repeats(boxes: np.ndarray, tags: np.ndarray, overlap: float) -> tuple[
 
 @kernel
 def _absorb(
-    edges: np.ndarray, area: np.ndarray, tags: np.ndarray, place: np.ndarray, overlap: float
+    edges: np.ndarray, area: np.ndarray, tags: np.ndarray, place: np.ndarray, overlap: np.float32
 ) -> tuple[np.ndarray, np.ndarray]:
     # IoU is at most the ratio of two areas, so a box need only meet a run of the boxes sorted by area.
     runs = np.empty((len(area), 2), np.uint32)

@@ -38,9 +38,10 @@ def describe(labels: np.ndarray, count: int, colors: np.ndarray, texture: np.nda
 
 @kernel
 def _texture_codes(across: np.ndarray, down: np.ndarray) -> np.ndarray:
-    codes = np.empty(across.shape, np.uint8)
-    for y in range(codes.shape[0]):
-        for x in range(codes.shape[1]):
+    height, width = across.shape
+    codes = np.empty((height, width), np.uint8)
+    for y in range(height):
+        for x in range(width):
             dx, dy = np.int32(across[y, x]), np.int32(down[y, x])
             strength = abs(dx) + abs(dy)
             level = np.int32(strength > 12) + np.int32(strength > 40) + np.int32(strength > 120)

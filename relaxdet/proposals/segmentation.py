@@ -52,7 +52,7 @@ def find_root(parent: np.ndarray, node: np.uint32) -> np.uint32:
 @inlined
 def _weight(first: float, second: float, third: float) -> np.uint16:
     distance = np.sqrt(first * first + second * second + third * third)
-    return np.uint16(min(np.int32(distance * np.float32(STEPS_PER_LEVEL)), _WEIGHT_COUNT - 1))
+    return np.uint16(min(np.int32(distance * np.float32(STEPS_PER_LEVEL)), np.int32(_WEIGHT_COUNT - 1)))
 
 
 @kernel
@@ -105,7 +105,7 @@ def _unite(parent: np.ndarray, size: np.ndarray, first: np.uint32, second: np.ui
 
 @kernel
 def _join_pixels(
-    edges: np.ndarray, ends: np.ndarray, height: int, width: int, k: float, min_size: int
+    edges: np.ndarray, ends: np.ndarray, height: int, width: int, k: np.float32, min_size: int
 ) -> tuple[np.ndarray, int]:
     pixels = height * width
     parent = np.empty(pixels, np.uint32)
