@@ -16,6 +16,7 @@ from relaxdet.features.settings import FeatureSettings
 TEXTURE_SIDE = 4
 PART_SIDE = 3
 PART_DILATION = 2
+PART_DEPTH = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,8 @@ class Channels:
     palette: np.ndarray | None = None
     textures: Codebook | None = None
     parts: Codebook | None = None
+    part_axes: np.ndarray | None = None
+    """(32, 16): parts are matched on the principal components of HOG cells, at half the cost."""
 
     @property
     def block_kinds(self) -> tuple[str, ...]:
@@ -45,7 +48,7 @@ class Channels:
         if kind == "textures" and self.textures is not None:
             return self.textures.encode(_texture_map(image), 2, 1, CELL // 2)
         if kind == "parts" and self.parts is not None:
-            return self.parts.encode(_part_map(hog), 1, PART_DILATION, 1)
+            return self.parts.encode(_part_map(hog) @ self.part_axes, 1, PART_DILATION, 1)
         return hog
 
 
@@ -89,7 +92,7 @@ def sample_patches(image: np.ndarray, count: int, rng: np.random.Generator) -> P
 
 def learn_channels(samples: list[Patches], settings: FeatureSettings, seed: int) -> Channels:
     kinds = tuple(dict.fromkeys(("hog", *settings.channels)))
-    palette = textures = parts = None
+    palette = textures = parts = axes = None
     if "colour" in kinds:
         palette = learn_palette(np.concatenate([sample.pixels for sample in samples]), seed)
     if "textures" in kinds:
@@ -97,5 +100,6 @@ def learn_channels(samples: list[Patches], settings: FeatureSettings, seed: int)
         textures = learn_codebook(patches, settings.texture_codes, 0.1, seed)
     if "parts" in kinds:
         patches = np.concatenate([sample.parts for sample in samples])
-        parts = learn_codebook(patches, settings.part_codes, 0.5, seed)
-    return Channels(kinds, settings.levels_per_octave, palette, textures, parts)
+        axes = np.linalg.eigh(np.cov(patches[:, 1, 1].T))[1][:, -PART_DEPTH:].astype(np.float32)
+        parts = learn_codebook(patches @ axes, settings.part_codes, 1.0, seed)
+    return Channels(kinds, settings.levels_per_octave, palette, textures, parts, axes)

@@ -4,12 +4,14 @@ Covariance is taken inside each cell and then averaged over a regionlet, rather 
 regionlet, so that 16-bit integral images can hold it.
 """
 
+from typing import Any
+
 import cv2
 import numpy as np
 
 from relaxdet.features.cells import CELL, CELL_MAX
-from relaxdet.jit import kernel
-from relaxdet.lanes import LANES
+from relaxdet.jit import inlined, kernel
+from relaxdet.lanes import LANES, load, maximum, root, splat, store
 
 MEASURES = 7
 """x, y, brightness, |Ix|, |Iy|, |Ixx|, |Iyy|."""
@@ -19,53 +21,66 @@ DEVIATION_GAIN = 2.0
 
 def covariance_cells(image: np.ndarray) -> np.ndarray:
     grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-    cells = np.zeros((grey.shape[0] // CELL, grey.shape[1] // CELL, LANES), np.float32)
-    _correlate(cv2.copyMakeBorder(grey, 1, 1, 1, 1, cv2.BORDER_REPLICATE).astype(np.float32), cells)
+    rows, columns = grey.shape[0] // CELL, grey.shape[1] // CELL
+    runs = -(-columns // LANES)
+    padded = cv2.copyMakeBorder(grey, 1, 1, 1, (runs * LANES - columns + 2) * CELL - 1, cv2.BORDER_REPLICATE)
+    # Pixels at the same place in their cells lie side by side, so 32 cells go through each step together.
+    phases = np.stack(cv2.split(padded.reshape(len(padded), -1, CELL)), axis=1)
+    cells = np.zeros((rows, columns, LANES), np.float32)
+    _correlate(phases, cells)
     return cells
 
 
+@inlined
+def _pixels(phases: np.ndarray, y: int, x: int, column: int) -> Any:
+    return load(phases, (y * CELL + x % CELL) * phases.shape[2] + column + x // CELL)
+
+
+@inlined
+def _distance(first: Any, second: Any) -> Any:
+    return maximum(first - second, second - first)
+
+
 @kernel
-def _correlate(padded: np.ndarray, cells: np.ndarray) -> None:
-    real = np.float32
-    rows, columns = cells.shape[:2]
-    # A row of cells is the innermost axis, so every loop runs on vectors.
-    measures = np.empty((MEASURES, CELL * CELL, columns), real)
-    deviations = np.empty((MEASURES, columns), real)
-    sums = np.empty(columns, real)
-    for row in range(rows):
-        for pixel in range(CELL * CELL):
-            y = row * CELL + pixel // CELL + 1
-            for column in range(columns):
-                x = column * CELL + pixel % CELL + 1
-                centre, left, right = padded[y, x], padded[y, x - 1], padded[y, x + 1]
-                above, below = padded[y - 1, x], padded[y + 1, x]
-                measures[0, pixel, column] = pixel % CELL
-                measures[1, pixel, column] = pixel // CELL
-                measures[2, pixel, column] = centre
-                measures[3, pixel, column] = abs(right - left)
-                measures[4, pixel, column] = abs(below - above)
-                measures[5, pixel, column] = abs(left + right - centre - centre)
-                measures[6, pixel, column] = abs(above + below - centre - centre)
-        channel = MEASURES
-        for first in range(MEASURES):
-            sums[:] = 0
-            for pixel in range(CELL * CELL):
-                for column in range(columns):
-                    sums[column] += measures[first, pixel, column]
-            for pixel in range(CELL * CELL):
-                for column in range(columns):
-                    measures[first, pixel, column] -= sums[column] / real(CELL * CELL)
-            for second in range(first, -1, -1):
-                sums[:] = 0
-                for pixel in range(CELL * CELL):
-                    for column in range(columns):
-                        sums[column] += measures[first, pixel, column] * measures[second, pixel, column]
-                for column in range(columns):
-                    covariance = sums[column] / real(CELL * CELL)
+def _correlate(phases: np.ndarray, cells: np.ndarray) -> None:
+    pixels = CELL * CELL
+    measures = np.empty((pixels, MEASURES, LANES), np.float32)
+    means, scales = np.empty((MEASURES, LANES), np.float32), np.empty((MEASURES, LANES), np.float32)
+    channels = np.zeros((LANES, LANES), np.float32)
+    for row in range(cells.shape[0]):
+        for column in range(0, cells.shape[1], LANES):
+            for pixel in range(pixels):
+                y, x, start = row * CELL + pixel // CELL + 1, pixel % CELL + 1, pixel * MEASURES * LANES
+                left, right = _pixels(phases, y, x - 1, column), _pixels(phases, y, x + 1, column)
+                above, below = _pixels(phases, y - 1, x, column), _pixels(phases, y + 1, x, column)
+                centre = _pixels(phases, y, x, column)
+                store(measures, start, splat(pixel % CELL))
+                store(measures, start + LANES, splat(pixel // CELL))
+                store(measures, start + 2 * LANES, centre)
+                store(measures, start + 3 * LANES, _distance(left, right))
+                store(measures, start + 4 * LANES, _distance(above, below))
+                store(measures, start + 5 * LANES, _distance(left + right, centre + centre))
+                store(measures, start + 6 * LANES, _distance(above + below, centre + centre))
+            channel = MEASURES
+            for first in range(MEASURES):
+                for second in range(first, -1, -1):
+                    sums = products = splat(0)
+                    for pixel in range(pixels):
+                        value = load(measures, (pixel * MEASURES + first) * LANES)
+                        sums = sums + value
+                        products = products + value * load(measures, (pixel * MEASURES + second) * LANES)
+                    mean = sums * splat(1 / pixels)
+                    store(means, first * LANES, mean)
+                    covariance = products * splat(1 / pixels) - mean * load(means, second * LANES)
                     if second == first:
-                        deviations[first, column] = np.sqrt(covariance + real(VARIANCE_FLOOR))
-                        cells[row, column, first] = real(DEVIATION_GAIN) * deviations[first, column]
+                        deviation = root(covariance + splat(VARIANCE_FLOOR))
+                        store(scales, first * LANES, splat(1) / deviation)
+                        store(channels, first * LANES, deviation * splat(DEVIATION_GAIN))
                     else:
-                        correlation = covariance / (deviations[first, column] * deviations[second, column])
-                        cells[row, column, channel] = real(CELL_MAX / 2) * (real(1) + correlation)
-                channel += second != first
+                        correlation = covariance * load(scales, first * LANES) * load(scales, second * LANES)
+                        store(channels, channel * LANES, (correlation + splat(1)) * splat(CELL_MAX / 2))
+                        channel += 1
+            for lane in range(min(LANES, cells.shape[1] - column)):
+                cell = cells[row, column + lane]
+                for index in range(LANES):
+                    cell[index] = channels[index, lane]

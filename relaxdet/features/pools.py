@@ -15,8 +15,9 @@ Rectangle = tuple[int, int, int, int]
 Region = tuple[int, int, list[Rectangle]]
 """A block of channels, how it is pooled, and the regionlets."""
 
-_SHARE = {"hog": 3.0, "lbp": 0.6, "covariance": 1.0, "colour": 0.7, "textures": 0.8, "parts": 0.8}
+_SHARE = {"hog": 3.0, "lbp": 0.9, "covariance": 1.0, "colour": 0.7, "textures": 0.8, "parts": 0.8}
 _WHOLE: Rectangle = (0, 0, UNITS, UNITS)
+_CORE: Rectangle = (5, 5, UNITS - 5, UNITS - 5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,24 +33,29 @@ class Descriptor:
         image_width = self.whole_image.width if self.whole_image else 0
         return sum(pool.width for pool in self.pools) + image_width + LANES * self.context
 
+    @property
+    def head(self) -> "Descriptor":
+        """The leading features: geometry and the first pool."""
+        return Descriptor(self.pools[:1], self.context)
+
     def read(self, scene: Scene, boxes: np.ndarray) -> np.ndarray:
         """uint8 (boxes, width)."""
         features = np.empty((len(boxes), self.width), np.uint8)
-        column = 0
+        if self.context:
+            _geometry(as_boxes(boxes), scene.width, scene.height, features)
+        column = LANES * self.context
         for pool in self.pools:
             pool.read_into(scene, boxes, features, column)
             column += pool.width
         if self.whole_image:
             frame = as_boxes([0, 0, scene.width, scene.height])
-            features[:, column : column + self.whole_image.width] = self.whole_image.read(scene, frame)
-        if self.context:
-            _geometry(as_boxes(boxes), scene.width, scene.height, features)
+            features[:, column:] = self.whole_image.read(scene, frame)
         return features
 
 
 @kernel
 def _geometry(boxes: np.ndarray, width: int, height: int, features: np.ndarray) -> None:
-    """Fill the last 32 features with each box's size, aspect and place in the image."""
+    """Fill the first 32 features with each box's size, aspect and place in the image."""
     values = np.zeros(LANES, np.float32)
     for row in range(len(boxes)):
         left, top, right, bottom = boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3]
@@ -68,7 +74,7 @@ def _geometry(boxes: np.ndarray, width: int, height: int, features: np.ndarray) 
             127 * (top + bottom) / height,
         )
         bounded = minimum(maximum(load(values, 0), splat(0)), splat(255))
-        store(features, (row + 1) * features.shape[1] - LANES, bounded)
+        store(features, row * features.shape[1], bounded)
 
 
 def make_pool(span: int, regions: Sequence[Region]) -> Pool:
@@ -148,13 +154,14 @@ def detector_descriptor(
     return Descriptor(pools, context, whole_image if context else None)
 
 
-def ranking_pool(block_kinds: Sequence[str]) -> Pool:
-    """Few enough regions to read for every prior box."""
-    regions = grid(0, 4, margin=2) + _rim(0) + grid(0, 1)
-    regions += [(block, MAX_POOLED, [(3, 3, 21, 21)]) for block in range(1, len(block_kinds))][:10]
-    if "colour" in block_kinds:
-        regions += _rim(block_kinds.index("colour"))
-    return make_pool(MAX_SPAN, regions)
+def ranking_descriptor(block_kinds: Sequence[str]) -> Descriptor:
+    """A first pool small enough to read for every prior box, and a second for the promising ones."""
+    colour = block_kinds.index("colour") if "colour" in block_kinds else 0
+    first = [*grid(0, 3, margin=2), (colour, MAX_POOLED, [_CORE]), (colour, CONTRAST, [_CORE, _WHOLE])]
+    second = grid(0, 4) + _rim(0) + _rim(colour)
+    for block in range(1, len(block_kinds)):
+        second += [(block, MAX_POOLED, [(2, top, 22, top + 11)]) for top in (1, 12)]
+    return Descriptor((make_pool(MAX_SPAN, first), make_pool(MAX_SPAN, second)), context=True)
 
 
 def descent_pool(block_kinds: Sequence[str]) -> Pool:

@@ -11,7 +11,7 @@ from relaxdet.features.scene import Scene
 from relaxdet.ridge import LinearMaps, RidgeProblem
 
 _LONGEST_STEP = 0.7
-_PENALTY = 1.5e4
+_PENALTY = 4e5
 """For each sample of an object: the samples of one object are far from independent."""
 
 

@@ -84,10 +84,11 @@ def find_symmetries(poses: np.ndarray, class_ids: np.ndarray, groups: np.ndarray
     for class_id in np.unique(class_ids):
         rows = (class_ids == class_id) & np.isfinite(own[0])
         if rows.sum() >= _FEWEST_OBJECTS:
-            worse = np.median((own[1:, rows] + 1) / (own[0, rows] + 1), axis=1)
+            ratios = (own[1:, rows] + 1) / (own[0, rows] + 1)
             confused = recognised[0, rows].mean() - recognised[1:, rows].mean(axis=1)
-            noise = 1 / np.sqrt(rows.sum())
-            flips &= bool(worse[0] < 1.25 and confused[0] < 0.25 + noise / 2)
-            rotations &= bool(worse[1] < 1.04 + noise / 10 and confused[1] < 0.1 + noise / 2)
-            judged = True
-    return Symmetries(flips, rotations and judged)
+            noise = 0.5 / np.sqrt(rows.sum())
+            flips &= bool(np.median(ratios[0]) < 1.25 and confused[0] < 0.25 + noise)
+            # Most things stand upright, so turns need more evidence: no worse than a coin toss.
+            rotations &= bool((ratios[1] > 1).mean() < 0.55 + 1.5 * noise and confused[1] < 0.1 + noise)
+            judged |= rows.sum() >= 5 * _FEWEST_OBJECTS
+    return Symmetries(flips, bool(rotations and judged))

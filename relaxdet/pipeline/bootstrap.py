@@ -37,7 +37,7 @@ def bootstrap(
     """Each round mines its views with the last cascade, then boosts a longer one on all samples so far."""
     classes = len(recipe.positives)
     bank = Bank(2 * int(recipe.positives.sum() + recipe.negatives) + 1000, recipe.descriptor.width, classes)
-    cascade = None
+    detector = None
     for number, views in enumerate(rounds, 1):
         objects = job.objects_in(views) if classes > 1 else job.objects_in(views).sum(keepdims=True)
         quota = Quota(
@@ -48,28 +48,40 @@ def bootstrap(
         )
         title = f"{recipe.name}, round {number} of {len(rounds)}"
         bank.extend(
-            job.map(partial(_mine, propose, recipe.descriptor, cascade, quota), views, f"{title}: mining")
+            job.map(partial(_mine, propose, recipe.descriptor, detector, quota), views, f"{title}: mining")
         )
         learners = recipe.boosting.learners // (1 if number == len(rounds) else 4)
         boosting = replace(recipe.boosting, learners=max(learners // STAGE, 4) * STAGE)
-        fit = partial(_boost_class, job, bank, cascade, boosting, title)
+        fit = partial(_boost_class, job, bank, detector, boosting, title)
         cascade = Cascade.join(list(job.workers.map_here(fit, range(classes), f"{title}: boosting")))
-    assert cascade
-    return RegionletsDetector(recipe.descriptor, cascade)
+        detector = RegionletsDetector(recipe.descriptor, cascade, boosting.screen_learners)
+    assert detector
+    return detector
 
 
 def _mine(
-    propose: Propose, descriptor: Descriptor, cascade: Cascade | None, quota: Quota, labelled: Labelled
+    propose: Propose,
+    descriptor: Descriptor,
+    last: RegionletsDetector | None,
+    quota: Quota,
+    labelled: Labelled,
 ) -> Samples:
     if len(quota.positives) == 1:
         labelled = replace(labelled, class_ids=np.zeros_like(labelled.class_ids))
-    return mine(labelled, propose(labelled), descriptor, cascade, quota)
+    return mine(labelled, propose(labelled), descriptor, last, quota)
 
 
 def _boost_class(
-    job: TrainingJob, bank: Bank, last: Cascade | None, boosting: Boosting, title: str, class_id: int
+    job: TrainingJob,
+    bank: Bank,
+    last: RegionletsDetector | None,
+    boosting: Boosting,
+    title: str,
+    class_id: int,
 ) -> Cascade:
-    rows = bank.working_set(class_id, last, _WORKING_NEGATIVES, job.rng(title, class_id))
+    rows = bank.working_set(
+        class_id, last.cascade if last else None, _WORKING_NEGATIVES, job.rng(title, class_id)
+    )
     # With several classes the threads are busy already; one class spreads its members instead.
     spread = partial(job.workers.map_here, title=title) if bank.verdicts.shape[1] == 1 else map
     positive = bank.verdicts[rows, class_id] == 1

@@ -131,7 +131,9 @@ class Model:
         return [
             f"format version: {FORMAT_VERSION}",
             f"stages: {', '.join(f'{a.stage} ({a.fingerprint})' for a in self.artifacts)}",
-            f"detector: {self.settings.detector.kind}; seed {self.settings.seed}; split {self.artifacts[0].split or 'none'}",
+            f"kind: {self.settings.detector.kind}",
+            f"seed: {self.settings.seed}",
+            f"split: {self.artifacts[0].split or 'none'}",
             *Summary(self.artifacts).lines(),
         ]
 

@@ -19,7 +19,7 @@ class ResolutionSettings(Section):
     max_scale: float | None = Field(None, gt=0, le=8)
     megapixels: float | None = Field(None, gt=0, le=1000)
     object_size: float = Field(96, ge=16, le=1024)
-    small_object_size: float = Field(40, ge=8, le=1024)
+    small_object_size: float = Field(32, ge=8, le=1024)
 
 
 class AugmentationSettings(Section):

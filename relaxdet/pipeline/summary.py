@@ -22,9 +22,10 @@ class Summary:
         last, framing = self.artifacts[-1], setup.framing
         changes = ["zoom", "light"] + ["flips"] * setup.symmetries.flips
         changes += ["quarter turns"] * setup.symmetries.rotations
+        held_out = (setup.folds < setup.members).sum()
         lines = [
             f"classes: {', '.join(last.classes)}",
-            f"images: {len(setup.folds):,}, of which {(setup.folds < setup.members).sum():,} were held out in turn",
+            f"images: {len(setup.folds):,}, of which {held_out:,} have held-out scores",
             f"resolution: up to {framing.pixels / 1e6:.2f} megapixels and {framing.max_scale:.2f}× the photo",
             f"augmentation: {', '.join(changes)}",
         ]

@@ -8,9 +8,10 @@ import numpy as np
 from relaxdet.boxes import iou
 from relaxdet.detectors.regionlets.boosting import Boosting
 from relaxdet.detectors.regionlets.mining import jittered
-from relaxdet.features.pools import Descriptor, ranking_pool
+from relaxdet.features.pools import ranking_descriptor
 from relaxdet.features.regionlets import Pool
 from relaxdet.labelled import Labelled
+from relaxdet.lanes import LANES
 from relaxdet.localization.descent import Descent, Moves, fit_step, observe
 from relaxdet.pipeline.bootstrap import Recipe, bootstrap
 from relaxdet.pipeline.chain import Chain, Parts
@@ -52,16 +53,22 @@ def train_proposals(job: TrainingJob, chain: Chain) -> tuple[Parts, list[str]]:
 
 
 def _train_ranker(job: TrainingJob, chain: Chain, proposer: Proposer) -> Ranker:
-    pool = ranking_pool(job.setup.channels.block_kinds)
+    descriptor = ranking_descriptor(job.setup.channels.block_kinds)
     objects = int(job.object_counts.sum())
-    positives = int(np.clip(6 * objects, 3000, 20_000))
-    boosting = Boosting(64 if objects < 2000 else 128, job.members, shrinkage=0.6, regions=16, loss=0.02)
-    recipe = Recipe(
-        "proposals", Descriptor((pool,), True), boosting, np.array([positives]), 2 * positives, 0.5, 0.3
+    positives = int(np.clip(8 * objects, 4000, 20_000))
+    boosting = Boosting(
+        64 if objects < 2000 else 128,
+        job.members,
+        shrinkage=0.7,
+        draws=4096,
+        screen_learners=8,
+        screen_regions=descriptor.head.width // LANES,
     )
+    recipe = Recipe("proposals", descriptor, boosting, np.array([positives]), 2 * positives, 0.5, 0.3)
     rounds = [job.views(turn, _MEGAPIXELS) for turn in range(2)]
     objectness = bootstrap(job, recipe, partial(_unranked, chain, proposer), rounds)
 
+    pool = descriptor.pools[1]
     views = job.views(2, _MEGAPIXELS, objects_only=True)
     seen = job.objects_in(views).sum(keepdims=True)
     per_object = np.full(len(job.classes), min(_NUDGE_SAMPLES / seen[0], 60))

@@ -30,6 +30,9 @@ class Boosting:
     """Samples drawn by weight to choose each learner."""
     regions: int = 32
     """Regions tried for each learner, of 32 features each."""
+    screen_learners: int = 0
+    """This many first learners choose among the first `screen_regions` only."""
+    screen_regions: int = 0
     loss: float = 0.01
     """The share of held-out positives that early rejection may cost."""
 
@@ -43,7 +46,7 @@ def boost(
     rng: np.random.Generator,
     spread: Callable[[Callable[[int], Member], range], Iterable[Member]] = map,
 ) -> Cascade:
-    """One class's cascade from some `rows` of a uint8 (samples, features) bank. Member m leaves out fold m."""
+    """One class's cascade from `rows` of a uint8 (samples, features) bank. Member m leaves out fold m."""
     columns, generators = _transposed(bank, rows), rng.spawn(plan.members)
 
     def fit(member: int) -> Member:
@@ -77,6 +80,8 @@ def _boost_member(
     odds, weights, bins = np.ones(len(rows), np.float32), importance / 2, np.empty(len(rows), np.uint8)
     buffer = np.empty(plan.regions * plan.draws * LANES, np.uint8)
     for learner, regions in enumerate(_region_runs(bank.shape[1] // LANES, plan, rng)):
+        if learner < plan.screen_learners:
+            regions = np.arange(plan.screen_regions)
         chosen, signed = _draw(weights, signs, plan.draws, rng.random())
         drawn = _gather(bank, rows[chosen], regions, buffer)
         fit_learner(drawn, signed, regions, plan.table, features[learner], cuts[learner])
@@ -134,7 +139,7 @@ def _gather(bank: np.ndarray, rows: np.ndarray, regions: np.ndarray, buffer: np.
     drawn = buffer[: len(regions) * len(rows) * LANES].reshape(len(regions), len(rows), LANES)
     for run in range(0, len(regions), _RUN):
         for sample in range(len(rows)):
-            for place in range(run, run + _RUN):
+            for place in range(run, min(run + _RUN, len(regions))):
                 source = rows[sample] * bank.shape[1] + regions[place] * LANES
                 copy(drawn, (place * len(rows) + sample) * LANES, bank, source)
     return drawn

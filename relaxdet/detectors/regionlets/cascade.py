@@ -5,7 +5,7 @@ A learner is a tree of depth 3 in heap order, so it sorts a box into one of 8 bi
 folds of the images; a score is their mean (Eq. 11), or one member's sum where a held-out score is wanted.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -56,8 +56,12 @@ class Cascade:
         _encode(features, class_ids.astype(np.int64), self.features, self.cuts, codes)
         return codes
 
-    def unrejecting(self) -> "Cascade":
-        return replace(self, floors=np.full_like(self.floors, -np.inf))
+    def first(self, learners: int) -> "Cascade":
+        """Only the first learners of each member."""
+        tables = (
+            np.ascontiguousarray(table[:, :learners]) for table in (self.features, self.cuts, self.votes)
+        )
+        return Cascade(*tables, floors=np.ascontiguousarray(self.floors[:, : learners // STAGE]))
 
     @classmethod
     def join(cls, parts: list["Cascade"]) -> "Cascade":

@@ -46,9 +46,13 @@ def jittered(labelled: Labelled, per_object: np.ndarray, spread: float) -> tuple
 
 
 def mine(
-    labelled: Labelled, proposals: np.ndarray, descriptor: Descriptor, cascade: Cascade | None, quota: Quota
+    labelled: Labelled,
+    proposals: np.ndarray,
+    descriptor: Descriptor,
+    detector: RegionletsDetector | None,
+    quota: Quota,
 ) -> Samples:
-    """One view's samples. Before there is a cascade, negatives are drawn at random."""
+    """One view's samples. Before there is a detector, negatives are drawn at random."""
     scene, rng = labelled.scene, labelled.rng
 
     def judge(boxes: np.ndarray) -> np.ndarray:
@@ -58,10 +62,10 @@ def mine(
     positives, _ = jittered(labelled, quota.positives, (1 - quota.positive_iou) ** 2 * 0.6)
     near_misses = perturb(np.repeat(labelled.targets[0], 3, axis=0), 0.28, rng)
     candidates = np.vstack([proposals, clip(near_misses, scene.width, scene.height)])
-    if cascade is None:
+    if detector is None:
         scores = rng.random((len(candidates), 1))
     else:
-        scores = RegionletsDetector(descriptor, cascade).score_table(scene, candidates, labelled.member)
+        scores = detector.score_table(scene, candidates, labelled.member)
     # Only the strongest are compared with the labels, as there may be 100,000 candidates.
     strongest = strongest_rows(scores.max(axis=1), 1000 + 20 * wanted + 100 * len(labelled.boxes))
     candidates = candidates[strongest]
