@@ -13,6 +13,12 @@ augmentation:
 coarse_to_fine:
   window: [64, 128]
   margin: 16
+  padding: 2
+  cost: 0.01
   smallest_step: 1
-  keep: 0.2
+  keep: 0.015
   negatives: parts  # Many bystanders in the training photos have no label.
+features:
+  channels: [hog]  # For supervised descent, whose channels cost about as much as the scan.
+sdm:
+  candidates: 30

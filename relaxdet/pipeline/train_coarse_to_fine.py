@@ -13,7 +13,6 @@ from relaxdet.detectors.coarse_to_fine.pyramid import Layout
 from relaxdet.detectors.coarse_to_fine.samples import Sampler, Samples
 from relaxdet.detectors.coarse_to_fine.window import Window, choose_window
 from relaxdet.errors import RelaxdetError
-from relaxdet.features.hog import CELL
 from relaxdet.labelled import Labelled
 from relaxdet.pipeline.job import TrainingJob, View
 
@@ -42,7 +41,7 @@ class _Task:
 
 def train_coarse_to_fine(job: TrainingJob) -> CoarseToFineDetector:
     settings = job.settings.coarse_to_fine
-    layout = Layout(settings.scales_per_octave, max(2, math.ceil(settings.margin / CELL)), settings.colour)
+    layout = Layout(settings.scales_per_octave, settings.padding, settings.colour)
     windows = _choose_windows(job)
     samplers = [
         Sampler(class_id, window.at_level(level), layout, settings)

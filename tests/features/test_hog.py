@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.ndimage import map_coordinates
 
-from relaxdet.features.hog import compress_gamma, hog
+from relaxdet.features.hog import HogGrid, compress_gamma, hog
 
 
 def texture(seed, height, width):
@@ -92,6 +92,20 @@ def test_blocks_do_not_depend_on_where_tiles_fall():
     image = texture(2, 40, 400)
     whole, part = describe(image, (45, 4), colour=True), describe(image, (30, 4), (40, 0), colour=True)
     np.testing.assert_array_equal(whole[:, 5:34], part)
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(st.integers(0, 1000))
+def test_a_grid_filled_in_parts_equals_one_filled_at_once(seed):
+    image, rng = texture(seed, 120, 400), np.random.default_rng(seed)
+    grid = HogGrid(compress_gamma(image), (-5, 3), 1.2, (40, 12), colour=True)
+    expected = describe(image, (40, 12), (-5, 3), 1.2, colour=True)
+    for _ in range(2):
+        wanted = rng.random(grid.shape) < 0.02
+        np.testing.assert_array_equal(grid.blocks(wanted)[wanted], expected[wanted])
+    assert not grid.complete
+    np.testing.assert_array_equal(grid.blocks(), expected)
+    assert grid.complete
 
 
 def test_bad_input_is_refused():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from relaxdet.features.hog import CELL, compress_gamma, empty_blocks, hog
+from relaxdet.features.hog import CELL, HogGrid, compress_gamma, empty_blocks, hog
 from relaxdet.features.scene import Scene
 
 
@@ -27,7 +27,7 @@ class Layout:
 
 
 class Pyramid:
-    """Scale `index` has the step 2^(index / per_octave). Its blocks are computed when first asked for.
+    """Scale `index` has the step 2^(index / per_octave). Its blocks are computed only where asked for.
 
     The next coarser level of a scale is the scale one octave up, so levels share their features.
     """
@@ -40,22 +40,23 @@ class Pyramid:
             last = self._octaves[-1]
             even = last[: last.shape[0] // 2 * 2, : last.shape[1] // 2 * 2]
             self._octaves.append(cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-        self._blocks: dict[int, np.ndarray] = {}
+        self._grids: dict[int, HogGrid] = {}
 
     def cells(self, index: int) -> tuple[int, int]:
         """Columns and rows of a scale, padding included."""
-        side = CELL * 2 ** (index / self.per_octave)
-        columns, rows = (math.ceil(length / side) + 2 * self.padding for length in self._size)
-        return columns, rows
+        side, rim = CELL * 2 ** (index / self.per_octave), 2 * self.padding
+        return math.ceil(self._size[0] / side) + rim, math.ceil(self._size[1] / side) + rim
 
-    def blocks(self, index: int) -> np.ndarray:
-        if index not in self._blocks:
+    def grid(self, index: int) -> HogGrid:
+        if index not in self._grids:
             step = 2 ** (index / self.per_octave)
-            origin = np.full((1, 2), -self.padding * CELL * step)
-            self._blocks[index] = self._hog(self._octave(step), origin, np.array([step]), self.cells(index))[
-                0
-            ]
-        return self._blocks[index]
+            octave = self._octave(step)
+            step /= 2**octave
+            origin = -self.padding * CELL * step
+            self._grids[index] = HogGrid(
+                self._octaves[octave], (origin, origin), step, self.cells(index), self._colour
+            )
+        return self._grids[index]
 
     def locate(self, places: np.ndarray, cells: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
         """The centres and steps of windows at (n, 3) places: scale index, column and row."""
@@ -66,7 +67,7 @@ class Pyramid:
         """(n, rows - 1, columns - 1, values) HOG of windows on the grid."""
         windows = empty_blocks(len(places), cells, self._colour)
         for window, (index, column, row) in zip(windows, places.tolist(), strict=True):
-            window[:] = self.blocks(index)[row : row + cells[1] - 1, column : column + cells[0] - 1]
+            window[:] = self.grid(index).blocks()[row : row + cells[1] - 1, column : column + cells[0] - 1]
         return windows
 
     def windows(self, centres: np.ndarray, steps: np.ndarray, cells: tuple[int, int]) -> np.ndarray:
@@ -76,12 +77,15 @@ class Pyramid:
         windows = empty_blocks(len(steps), cells, self._colour)
         for octave in np.unique(octaves):
             chosen = octaves == octave
-            windows[chosen] = self._hog(octave, origins[chosen], steps[chosen], cells)
+            windows[chosen] = hog(
+                self._octaves[octave],
+                origins[chosen] / 2**octave,
+                steps[chosen] / 2**octave,
+                cells,
+                self._colour,
+            )
         return windows
 
     def _octave(self, step: float) -> int:
         """The smallest halving of the image that is still as fine as `step`."""
         return min(max(math.floor(math.log2(step) + 1e-4), 0), len(self._octaves) - 1)
-
-    def _hog(self, octave: int, origins: np.ndarray, steps: np.ndarray, cells: tuple[int, int]) -> np.ndarray:
-        return hog(self._octaves[octave], origins / 2**octave, steps / 2**octave, cells, self._colour)

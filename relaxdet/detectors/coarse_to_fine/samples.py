@@ -65,7 +65,7 @@ class Sampler:
         tries = 8 * count
         steps = smallest * (largest / smallest) ** view.rng.random(tries) ** 2
         centres = view.rng.random((tries, 2)) * size
-        chosen = np.flatnonzero(self._are_negatives(view, self.window.boxes(centres, steps)))[:count]
+        chosen = np.flatnonzero(self.are_negatives(view, self.window.boxes(centres, steps)))[:count]
         return self._cut(view, centres[chosen], steps[chosen])
 
     def hard_negatives(self, view: Labelled, classifier: Filter, count: int) -> Samples:
@@ -75,7 +75,7 @@ class Sampler:
         if self.settings.negatives != "empty" or not len(view.boxes):
             best = scan(pyramid, self.window, [classifier], 0, 1)[0].best(_HARD_CANDIDATES)
             boxes = self.window.boxes(*pyramid.locate(best.places, cells))
-            hard = np.flatnonzero((best.scores > _HARD_SCORE) & self._are_negatives(view, boxes))
+            hard = np.flatnonzero((best.scores > _HARD_SCORE) & self.are_negatives(view, boxes))
             places = best.places[
                 hard[suppress(boxes[hard], best.scores[hard], _DUPLICATE_OVERLAP, limit=count)]
             ]
@@ -85,7 +85,7 @@ class Sampler:
         windows = self.layout.of(view.scene).windows(centres, steps, self.window.cells)
         return Samples(windows, np.full(len(windows), view.fold))
 
-    def _are_negatives(self, view: Labelled, boxes: np.ndarray) -> np.ndarray:
+    def are_negatives(self, view: Labelled, boxes: np.ndarray) -> np.ndarray:
         boxes = clip(boxes, view.scene.width, view.scene.height)
         own = view.class_ids == self.class_id
         apart = view.overlaps(boxes)[:, own].max(axis=1, initial=0) < _NEGATIVE_OVERLAP

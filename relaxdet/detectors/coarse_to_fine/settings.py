@@ -13,9 +13,9 @@ class CoarseToFineSettings(BaseModel):
 
     levels: int = Field(2, ge=1, le=3)
     """Resolution levels, each half the size of the last. One level is the dense scan."""
-    delta: int = Field(1, ge=0, le=8)
+    delta: int = Field(0, ge=0, le=8)
     """δ: the radius, in strides, of the blocks that each yield one hypothesis at the coarsest level."""
-    keep: float = Field(0.2, gt=0, le=1)
+    keep: float = Field(0.1, gt=0, le=1)
     """The share of hypotheses, best first, that go on to the finer levels. The paper keeps all."""
     components: tuple[Annotated[int, Field(ge=0)], ...] = (500, 200, 0)
     """Principal components at each level, finest first. 0 means plain HOG."""
@@ -25,13 +25,15 @@ class CoarseToFineSettings(BaseModel):
     """Width and height of the finest window in pixels. By default each class's comes from its labels."""
     margin: int = Field(8, ge=0, le=32)
     """Pixels of context between the object and each side of the finest window."""
+    padding: int = Field(3, ge=0, le=8)
+    """Cells of 8 pixels that a window may reach beyond the image."""
     scale_step: float = Field(1.09, ge=1.02, le=2)
     """The ratio of adjacent scales, rounded so that a whole number of steps make an octave."""
     smallest_step: float | None = Field(None, ge=0.25, le=64)
     """Image pixels to a window pixel at the first scale. By default it comes from the small labels."""
     nested: float = Field(0.8, gt=0, le=1)
     """Drop a box if it and a better one of its class share more of the smaller's area. 1 drops none."""
-    cost: float = Field(0.01, gt=0)
+    cost: float = Field(0.003, gt=0)
     """The SVMs' C."""
     jitter: float = Field(2, ge=0, le=8)
     """The most that positives are moved, in window pixels, as the grid never meets an object exactly."""

@@ -52,7 +52,7 @@ class Window:
 def share_inside(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
     """(n, m) share of each box's area that lies inside each of the others."""
     overlap, own = iou(boxes, others), areas(boxes)[:, None]
-    return overlap * (own + areas(others)) / ((1 + overlap) * own)
+    return np.minimum(overlap * (own + areas(others)) / ((1 + overlap) * own), 1)
 
 
 def choose_window(object_sizes: np.ndarray, settings: CoarseToFineSettings) -> Window:

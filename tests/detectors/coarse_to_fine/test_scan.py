@@ -80,11 +80,21 @@ def test_only_the_best_share_is_refined():
     assert sorted(fine.places[:, 0]) == sorted(parents[:, 0] - 3)
 
 
+def test_fine_features_are_computed_only_around_survivors():
+    pyramid, filters = noise_pyramid(1400, 1400), random_filters(2)
+    fine = scan(pyramid, WINDOW, filters, 0, keep=1e-6)[0]
+    assert [pyramid.grid(index).complete for index in range(4)] == [False, False, False, True]
+    dense = scan(noise_pyramid(1400, 1400), WINDOW, filters[:1], 0, 1)[0]
+    expected = dict(zip(map(tuple, dense.places.tolist()), dense.scores, strict=True))
+    assert fine.scores.tolist() == [expected[tuple(place)] for place in fine.places.tolist()]
+
+
 @settings(max_examples=40, deadline=None, derandomize=True)
-@given(st.integers(1, 260), st.integers(1, 260), st.integers(1, 3), st.integers(0, 3), st.integers(2, 4))
+@given(st.integers(1, 260), st.integers(1, 260), st.integers(1, 3), st.integers(0, 3), st.integers(0, 4))
 def test_windows_stay_inside_images_of_any_size(height, width, levels, delta, padding):
     pyramid, filters = noise_pyramid(height, width, Layout(2, padding, False)), random_filters(levels)
-    for level, found in enumerate(scan(pyramid, WINDOW, filters, delta, 1)):
+    fresh = noise_pyramid(height, width, Layout(2, padding, False))
+    for level, found in enumerate(scan(pyramid, WINDOW, filters, delta, 0.02)):
         assert (found.places[:, 1:] >= 0).all()
-        windows = pyramid.windows_at(found.places, WINDOW.at_level(level).cells)
+        windows = fresh.windows_at(found.places, WINDOW.at_level(level).cells)
         np.testing.assert_array_equal(found.scores, filters[level].score(windows))
