@@ -7,13 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from relaxdet.data.dataset import SKIPPED_IMAGE, Dataset, Sample
+from relaxdet.data.dataset import Dataset, Sample
 from relaxdet.data.images import read_image
 from relaxdet.detections import Detections
 from relaxdet.errors import RelaxdetError, UsageError
 from relaxdet.evaluation.metrics import coco_map_by_size, overlap_thresholds, score
 from relaxdet.evaluation.operating import operating_points
 from relaxdet.evaluation.summary import STRICT_IOU, Evaluation
+from relaxdet.pipeline.inputs import skipped_images
 from relaxdet.pipeline.parallel import Workers
 from relaxdet.pipeline.relabelling import Relabelling, wanted_classes
 from relaxdet.results.files import replacing
@@ -98,7 +99,7 @@ def _judge(run: _Run, metric: str, iou: float | None) -> Evaluation:
         map_by_size=coco_map_by_size(dataset, ranked) if len(final.ious) > 1 else {},
         training_images=sum(found.trained_on for found in run.found),
         held_out=run.held_out,
-        unreadable=[str(flaw) for flaw in dataset.flaws if flaw.kind == SKIPPED_IMAGE] + run.unreadable,
+        unreadable=[*map(str, skipped_images(dataset)), *run.unreadable],
         notes=run.notes,
     )
 
