@@ -40,6 +40,8 @@ def run(arguments: Sequence[str]) -> int:
         return _fail(
             f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
         )
+    except ModuleNotFoundError as error:
+        return _fail(f"This command needs {error.name}. Install relaxdet again with all its dependencies.")
     except MemoryError:
         return _fail("Out of memory. Try fewer --threads or, in training, a lower --set memory_gb=N.")
     except SystemError as error:

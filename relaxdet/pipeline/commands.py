@@ -4,7 +4,7 @@ Training and evaluation are imported where they are used, to keep them off the s
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,10 +13,10 @@ from relaxdet.errors import UsageError
 from relaxdet.pipeline import searches
 from relaxdet.pipeline.config import Layer, resolve
 from relaxdet.pipeline.drawings import Drawings
-from relaxdet.pipeline.inputs import Inputs, Say, data_path, find_inputs, read_data, skipped_images
+from relaxdet.pipeline.inputs import Inputs, Say, data_path, find_inputs, read_data
 from relaxdet.pipeline.model import Model, load_model
 from relaxdet.pipeline.outputs import Outputs
-from relaxdet.pipeline.overwriting import check_outputs
+from relaxdet.pipeline.overwriting import check_folder, check_outputs
 from relaxdet.pipeline.parallel import Workers
 from relaxdet.pipeline.streaming import Search, Tally, stream
 
@@ -57,8 +57,7 @@ def train(request: Request, stages: Sequence[str] | None = None, dataset: Datase
     from relaxdet.pipeline.training import STAGES, inherited, train_stages
 
     folder = request.folder
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"--model takes a folder, and {folder} is a file.")
+    check_folder(folder)
     stages = tuple(stages or STAGES)
     if not any(STAGES[first : first + len(stages)] == stages for first in range(len(STAGES))):
         raise UsageError(f"The stages must follow one another in this order: {', '.join(STAGES)}.")
@@ -93,9 +92,8 @@ def evaluate(
     check_outputs([json, report], [settings.data, source if isinstance(source, Path) else None])
     source = source or request.load()
     with request.workers() as workers:
-        dataset = dataset or read_data(settings, "eval", request.say)
         evaluation = evaluate(
-            dataset,
+            dataset or read_data(settings, "eval", request.say),
             source,
             workers,
             metric=metric,
@@ -109,7 +107,7 @@ def evaluate(
         request.say(line)
     if json:
         evaluation.write_json(json)
-    return replace(evaluation, unreadable=[*map(str, skipped_images(dataset)), *evaluation.unreadable])
+    return evaluation
 
 
 def detect(

@@ -13,6 +13,7 @@ from relaxdet.data.export import inside
 from relaxdet.data.video import WRITABLE_SUFFIXES, VideoWriter, video_info
 from relaxdet.errors import UsageError
 from relaxdet.pipeline.inputs import Source
+from relaxdet.pipeline.overwriting import check_folder
 
 _PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 
@@ -21,8 +22,7 @@ class Drawings:
     """A hidden list in the folder holds each drawing's name, size and time, so an edited one is kept too."""
 
     def __init__(self, folder: Path) -> None:
-        if folder.exists() and not folder.is_dir():
-            raise UsageError(f"--draw takes a folder, and {folder} is a file.")
+        check_folder(folder)
         self.folder = folder
         self._list = folder / ".relaxdet-drawings"
         self._ours = set(self._list.read_text().splitlines()) if self._list.exists() else set()

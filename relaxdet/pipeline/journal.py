@@ -46,6 +46,9 @@ def keeping_journal(path: Path, identity: object, say: Say) -> Iterator["Journal
             store.commit()
             if done := _done(store):
                 say(f"Stopped after {done}. The same command resumes from there.")
+            else:
+                store.close()
+                path.unlink()
             raise
     path.unlink()
 

@@ -13,7 +13,7 @@ from relaxdet.detections import Detections
 from relaxdet.errors import UsageError
 from relaxdet.pipeline.drawings import Drawings
 from relaxdet.pipeline.inputs import Source
-from relaxdet.pipeline.overwriting import check_outputs, is_stream
+from relaxdet.pipeline.overwriting import check_folder, check_outputs, is_stream
 from relaxdet.results.base import ResultsWriter
 from relaxdet.results.counts import CountsWriter
 from relaxdet.results.writers import FORMATS, open_counts, open_results
@@ -58,6 +58,8 @@ class Outputs:
         self.out, self.counts = out, counts
         self.format = _choose_format(out, format)
         self.drawings = None if draw is None else Drawings(draw)
+        if out and self.format in LABEL_FORMATS:
+            check_folder(out)
         check_outputs([None if self.format in LABEL_FORMATS else out, counts], inputs)
 
     @property
@@ -125,6 +127,6 @@ def _choose_format(out: Path | None, format: str | None) -> str:
         raise UsageError(f"Unknown format {format!r}. Choose one of {', '.join((*FORMATS, *LABEL_FORMATS))}.")
     if suffix in FORMATS and suffix != format:
         raise UsageError(f"--out {out} does not go with --format {format}. Change one of them.")
-    if format in LABEL_FORMATS and (out is None or (out.exists() and not out.is_dir())):
+    if format in LABEL_FORMATS and out is None:
         raise UsageError(f"--format {format} writes a file for each image. Name a folder with --out.")
     return format

@@ -1,10 +1,11 @@
 """The rule that an output file may replace an earlier result and nothing else."""
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from relaxdet.errors import UsageError
+from relaxdet.errors import RelaxdetError, UsageError
 
 # How each kind of output begins. Labels in JSON or CSV, and the arrays of a model, begin otherwise.
 _RESULT = re.compile(
@@ -31,6 +32,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
         if path.resolve() in written:
             raise UsageError(f"{path} is named for two outputs. Give each its own file.")
         written.add(path.resolve())
+        check_folder(path.parent)
         if not path.exists():
             continue
         if any(path.samefile(other) for other in read):
@@ -41,6 +43,15 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
                     f"{path} exists and is not an earlier result, so it was kept. "
                     "Name another file, or delete it first."
                 )
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse, before any work, a folder that can be neither made nor written to."""
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not nearest.is_dir():
+        raise UsageError(f"{nearest} is a file, where a folder is needed.")
+    if not os.access(nearest, os.W_OK):
+        raise RelaxdetError(f"Cannot write in {nearest}: permission denied. Name another place.")
 
 
 def is_stream(path: Path) -> bool:

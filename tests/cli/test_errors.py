@@ -1,6 +1,7 @@
 """Each mistake gets one message that names its cause, and the right exit status."""
 
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -28,6 +29,10 @@ WRONG_USAGE = [
     ("detect --model {model} photos --format npz", "--out"),
     ("detect --model {model} photos --format xls", "yolo"),
     ("detect --model {model} photos --counts photos", "folder"),
+    ("detect --model {model} photos --out photos/1.jpg/found.json", "1.jpg is a file"),
+    ("detect --model {model} photos --draw photos/1.jpg", "1.jpg is a file"),
+    ("detect --model {model} photos --format voc --out photos/1.jpg", "1.jpg is a file"),
+    ("eval --data {data} --model {model} --json photos/1.jpg/eval.json", "1.jpg is a file"),
     ("detect --model {model} photos --set detector.learners=7", "detector.learners"),
     ("eval --data {data}", "--detections"),
     ("eval --data {data} --model {model} --detections empty.json", "not both"),
@@ -50,7 +55,6 @@ FAILURES = [
     ("detect --model photos photos", "relaxdet train"),
     ("detect --model {model} nowhere --out empty.json", "nowhere"),
     ("detect --model {model} {model}", "No images"),
-    ("detect --model {model} photos --out photos/1.jpg/found.json", "1.jpg"),
     ("eval --data {data} --detections nowhere.json", "nowhere.json"),
     ("refine --model {model} photos --detections cats.json --out new.json", "cat"),
     ("info nowhere", "nowhere"),
@@ -73,3 +77,17 @@ def test_a_scheduler_without_dask_names_the_extra(detect, photos, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.delitem(sys.modules, "relaxdet.pipeline.cluster", raising=False)
     assert "[cluster]" in detect(photos, "--scheduler", "never-contacted", status=1).err
+
+
+def test_an_install_without_a_training_library_names_it(cli, scenes, monkeypatch):
+    monkeypatch.setitem(sys.modules, "psutil", None)
+    monkeypatch.delitem(sys.modules, "relaxdet.pipeline.training", raising=False)
+    assert "needs psutil" in cli("train", "--data", scenes, "--model", "new", status=1).err
+
+
+def test_a_model_that_cannot_detect_yet_fails_once_and_leaves_nothing(cli, photos, tiny_model):
+    Path("early").mkdir()
+    shutil.copy(tiny_model / "proposals.npz", "early")
+    ran = cli("detect", "--model", "early", photos, "--out", "found.json", status=1)
+    assert ran.err.count("train-detector") == 1
+    assert sorted(path.name for path in Path().iterdir()) == ["early", "photos"]

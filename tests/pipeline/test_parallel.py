@@ -1,6 +1,7 @@
 import itertools
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -8,6 +9,7 @@ import threading
 import cv2
 import pytest
 
+from relaxdet.pipeline import parallel
 from relaxdet.pipeline.parallel import AHEAD, Workers
 from relaxdet.pipeline.threads import POOL_VARIABLES, usable_cores
 
@@ -62,6 +64,7 @@ def test_limits_last_until_the_last_context_ends(monkeypatch):
 LOADS_SCIPY_LATE = """
 import json, numpy
 from threadpoolctl import threadpool_info, threadpool_limits
+from relaxdet.pipeline import parallel
 from relaxdet.pipeline.parallel import Workers
 
 def blas_threads():
@@ -83,3 +86,14 @@ def test_a_blas_that_loads_later_is_limited_and_then_released():
         pytest.skip("This BLAS does not tell its thread count.")
     assert set(inside) == {1}
     assert max(after) == 2
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_tells_the_time_left_on_standard_error(capsys, monkeypatch, terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.setattr(parallel, "LOG_SECONDS", 0)
+    with Workers(1, progress=True) as workers:
+        list(workers.map(abs, iter(range(3)), "numbers", total=3))
+    out, err = capsys.readouterr()
+    assert re.search(r"numbers: .* \d/3 \[\d\d:\d\d<", err)
+    assert (out, "\r" in err) == ("", terminal)
