@@ -18,8 +18,9 @@ setup: $(DEV)
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+# The scripts also draw plots, and the demo takes its photos from scikit-image.
 $(RUNTIME): pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -e . scikit-image
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -e . matplotlib scikit-image
 	touch $@
 
 $(DEV): pyproject.toml | $(BIN)/python

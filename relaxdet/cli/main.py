@@ -1,6 +1,7 @@
 """The entry point: it prepares the process and turns failures into messages and exit statuses."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -18,6 +19,7 @@ def main() -> None:
     os.environ.update(dict.fromkeys(POOL_VARIABLES, "1"))
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    logging.disable(logging.ERROR)  # Dask logs tracebacks for events that it survives or that we report.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
