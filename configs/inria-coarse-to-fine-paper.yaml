@@ -1,5 +1,5 @@
-# "Recursive Coarse-to-Fine Localization for Fast Object Detection" with three levels, and none of our additions.
-# Its first two levels are the paper's two-level detector. scripts/reproduce_inria.py starts from this file.
+# "Recursive Coarse-to-Fine Localization for Fast Object Detection" with three levels, and its own features
+# and scan. The first two levels are its two-level detector. scripts/reproduce_inria.py starts from this file.
 detector:
   kind: coarse-to-fine
 resolution:
