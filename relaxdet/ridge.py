@@ -1,6 +1,7 @@
 """Ridge regression on byte features, solved for every fold from one pass over the samples."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,17 +12,28 @@ from relaxdet.lanes import LANES, load, splat, total
 @dataclass(frozen=True, eq=False)
 class LinearMaps:
     weights: np.ndarray
-    """float32 (classes, members + 1, outputs, features). The last member is the mean of the others."""
+    """float32 (classes, members, outputs, features)."""
     bias: np.ndarray
-    """float32 (classes, members + 1, outputs)."""
+    """float32 (classes, members, outputs)."""
 
-    def predict(self, features: np.ndarray, class_ids: np.ndarray | None, member: int | None) -> np.ndarray:
-        """(samples, outputs), each sample through its class's map."""
-        ids = np.zeros(len(features), np.int64) if class_ids is None else class_ids.astype(np.int64)
-        slot = self.weights.shape[1] - 1 if member is None else member
-        outputs = self.bias[ids, slot]
-        _accumulate(features, self.weights, ids, slot, outputs)
+    @cached_property
+    def _mean(self) -> "LinearMaps":
+        return LinearMaps(self.weights.mean(axis=1, keepdims=True), self.bias.mean(axis=1, keepdims=True))
+
+    def predict(
+        self, features: np.ndarray, class_ids: np.ndarray, member: int | None, rows: np.ndarray | None = None
+    ) -> np.ndarray:
+        """(samples, outputs): each sample, or each of `rows`, through its class's map."""
+        maps, slot = (self._mean, 0) if member is None else (self, member)
+        rows = np.arange(len(features)) if rows is None else np.ascontiguousarray(rows)
+        outputs = maps.bias[class_ids, slot]
+        _accumulate(features, rows, maps.weights, class_ids.astype(np.int64), slot, outputs)
         return outputs
+
+    @classmethod
+    def of_members(cls, weights: np.ndarray, bias: np.ndarray) -> "LinearMaps":
+        """The maps of one class."""
+        return cls(np.ascontiguousarray(weights[None], np.float32), bias[None].astype(np.float32))
 
     def __add__(self, other: "LinearMaps") -> "LinearMaps":
         return LinearMaps(self.weights + other.weights, self.bias + other.bias)
@@ -34,15 +46,22 @@ class LinearMaps:
 
 @kernel
 def _accumulate(
-    features: np.ndarray, weights: np.ndarray, class_ids: np.ndarray, member: int, outputs: np.ndarray
+    features: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    class_ids: np.ndarray,
+    member: int,
+    outputs: np.ndarray,
 ) -> None:
     _, members, count, width = weights.shape
-    for sample in range(len(features)):
+    for sample in range(len(rows)):
         for output in range(count):
             start = ((class_ids[sample] * members + member) * count + output) * width
             products = splat(0)
             for column in range(0, width, LANES):
-                products = products + load(features, sample * width + column) * load(weights, start + column)
+                products = products + load(features, rows[sample] * width + column) * load(
+                    weights, start + column
+                )
             outputs[sample, output] += total(products)
 
 
@@ -69,10 +88,9 @@ class RidgeProblem:
             self._gram, self._targets = (sum(column) for column in zip(*self._parts, strict=True))
 
     def solve(self, penalty: float) -> LinearMaps:
-        solutions = [self._solve_member(member, penalty) for member in range(self._members)]
-        solution = np.stack([*solutions, np.mean(solutions, axis=0)]).transpose(0, 2, 1)
-        weights = np.ascontiguousarray(solution[None, ..., :-1])
-        return LinearMaps(weights, solution[None, ..., -1] * _BIAS_COLUMN - weights @ self._mean)
+        solution = np.stack([self._solve_member(member, penalty).T for member in range(self._members)])
+        weights = solution[..., :-1]
+        return LinearMaps.of_members(weights, solution[..., -1] * _BIAS_COLUMN - weights @ self._mean)
 
     def _solve_member(self, member: int, penalty: float) -> np.ndarray:
         if self._dual:

@@ -91,14 +91,16 @@ def fit_step(
         own = moves[moves.class_ids == class_id]
         if objects[class_id] < 10 or len(own.folds) == 0:
             return shared
-        return shared + solve(own, own.offsets - shared.predict(own.features, None, None), objects[class_id])
+        return shared + solve(
+            own, own.offsets - shared.predict(own.features, 0 * own.class_ids, None), objects[class_id]
+        )
 
     return LinearMaps.join(list(map_classes(correct, range(len(objects)))))
 
 
 def held_out_errors(step: LinearMaps, moves: Moves) -> tuple[float, float]:
     """The mean distance to the object before and after a step, on samples that its members never saw."""
-    members = step.weights.shape[1] - 1
+    members = step.weights.shape[1]
     before, after = [], []
     for member in range(members):
         own = moves[moves.folds == member]

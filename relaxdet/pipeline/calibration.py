@@ -20,6 +20,9 @@ class Calibration:
     def probabilities(self, scores: np.ndarray, class_ids: np.ndarray) -> np.ndarray:
         return _probabilities(self.lines, scores, class_ids)
 
+    def log_odds(self, scores: np.ndarray, class_ids: np.ndarray) -> np.ndarray:
+        return self.lines[class_ids, 0] * scores + self.lines[class_ids, 1]
+
     def thresholds(self, recall: float | None = None) -> np.ndarray:
         return self.best_f1 if recall is None else self.by_recall[:, int(np.ceil(round(recall * 100, 6)))]
 
@@ -40,10 +43,10 @@ def calibrate(
     by_class = [np.flatnonzero(class_ids == class_id) for class_id in range(len(objects))]
     # The long tail of hopeless detections would bend the line away from the scores that users see.
     heads = [rows[: 3 * count + 20] for rows, count in zip(by_class, objects, strict=True)]
-    pooled = np.concatenate(heads)
-    shared = _fit_line(scores[pooled], true[pooled], np.array([1.0, 0.0]), np.array([0.5, 0.05]))
+    pooled, design = np.concatenate(heads), np.column_stack([scores, np.ones(len(scores))])
+    shared = fit_logistic(design[pooled], true[pooled], np.array([1.0, 0.0]), np.array([0.5, 0.05]))
     firmness = np.array([10 / shared[0] ** 2, 2.0])
-    lines = np.array([_fit_line(scores[rows], true[rows], shared, firmness) for rows in heads])
+    lines = np.array([fit_logistic(design[rows], true[rows], shared, firmness) for rows in heads])
     chances = _probabilities(lines, scores, class_ids)
     ranking = np.argsort(-chances, kind="stable")
     everyone = _thresholds(chances[ranking], true[ranking], objects.sum())
@@ -54,18 +57,20 @@ def calibrate(
     return Calibration(lines, np.array([cut[0] for cut in cuts]), np.array([cut[1] for cut in cuts]))
 
 
-def _fit_line(scores: np.ndarray, true: np.ndarray, prior: np.ndarray, firmness: np.ndarray) -> np.ndarray:
-    """Logistic regression with a Gaussian prior and a positive slope."""
+def fit_logistic(design: np.ndarray, true: np.ndarray, prior: np.ndarray, firmness: np.ndarray) -> np.ndarray:
+    """Logistic regression with a Gaussian prior. The first column is a score, and its weight stays positive."""
     from scipy.optimize import minimize
     from scipy.special import expit
 
-    def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
-        log_odds, away = line[0] * scores + line[1], line - prior
-        errors = expit(log_odds) - true
-        value = (np.logaddexp(0, log_odds) - true * log_odds).sum() + firmness @ away**2 / 2
-        return value, np.array([errors @ scores, errors.sum()]) + firmness * away
+    scales = 1 / np.sqrt((design**2).sum(axis=0) / 8 + firmness)  # Evens out the curvature for the solver.
 
-    return minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=[(0.02, None), (None, None)]).x
+    def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+        log_odds, away = design @ (scaled * scales), scaled * scales - prior
+        value = (np.logaddexp(0, log_odds) - true * log_odds).sum() + firmness @ away**2 / 2
+        return value, ((expit(log_odds) - true) @ design + firmness * away) * scales
+
+    bounds = [(0.02 / scales[0], None)] + [(None, None)] * (len(prior) - 1)
+    return minimize(loss, prior / scales, jac=True, method="L-BFGS-B", bounds=bounds).x * scales
 
 
 def _thresholds(chances: np.ndarray, true: np.ndarray, objects: int) -> tuple[float, np.ndarray]:

@@ -77,6 +77,7 @@ class RelocalizationSettings(Section):
 class SuppressionSettings(Section):
     overlap: float | None = Field(None, gt=0, lt=1)
     voting: bool | None = None
+    rescoring: bool | None = None
 
 
 class Settings(Section):

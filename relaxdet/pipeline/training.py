@@ -148,9 +148,9 @@ def _decide(job: TrainingJob, chain: Chain, stage: str) -> tuple[Decision, dict[
     views = job.held_out_views()
     tiles = job.map_tiles(partial(_held_out, chain, stage), views, f"{stage}: held-out images")
     found = [Detections.join(parts) for parts in tiles]
-    return fit_decision(
-        [job.samples[view.image] for view in views], found, job.classes, job.settings.suppression
-    )
+    images = [view.image for view in views]
+    samples, folds = [job.samples[image] for image in images], job.setup.folds[images]
+    return fit_decision(samples, found, folds, job.classes, job.settings.suppression)
 
 
 def _held_out(chain: Chain, stage: str, tile: Tile, labelled: Labelled) -> Detections:
