@@ -34,6 +34,7 @@ detector:
   shrinkage: 0.5
   rounds: 2
 sdm:
+  channels: [hog, lbp]
   max_steps: 30
 reloc:  # Eq. 9.
   boxes: 80000

@@ -68,6 +68,12 @@ def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return _iou_table(as_boxes(first), as_boxes(second))
 
 
+def share_inside(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """(n, m): how much of each box lies inside each of the others."""
+    overlap, own = iou(boxes, others), areas(boxes)[:, None]
+    return np.minimum(overlap * (own + areas(others)) / ((1 + overlap) * own), 1)
+
+
 def paired_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(n,) intersection over union of boxes in the same row."""
     sides = np.minimum(first[:, 2:], second[:, 2:]) - np.maximum(first[:, :2], second[:, :2])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relaxdet.boxes import areas, iou
+from relaxdet.boxes import iou, share_inside
 from relaxdet.features.scene import Scene
 
 
@@ -30,8 +30,8 @@ class Labelled:
     def overlaps(self, boxes: np.ndarray) -> np.ndarray:
         """(boxes, objects) IoU; for a crowd, the share of the box that lies inside it."""
         table = iou(boxes, self.boxes)
-        crowded, own = table[:, self.crowd], areas(boxes)[:, None]
-        table[:, self.crowd] = crowded * (own + areas(self.boxes[self.crowd])) / (1 + crowded) / own
+        if self.crowd.any():
+            table[:, self.crowd] = share_inside(boxes, self.boxes[self.crowd])
         return table
 
     def verdicts(

@@ -22,16 +22,14 @@ _CORE: Rectangle = (5, 5, UNITS - 5, UNITS - 5)
 
 @dataclass(frozen=True, eq=False)
 class Descriptor:
-    """All the features of a box: regions, and with `context` its place and the whole image."""
+    """All the features of a box: regions, and with `context` its size and place."""
 
     pools: tuple[Pool, ...]
     context: bool = False
-    whole_image: Pool | None = None
 
     @property
     def width(self) -> int:
-        image_width = self.whole_image.width if self.whole_image else 0
-        return sum(pool.width for pool in self.pools) + image_width + LANES * self.context
+        return sum(pool.width for pool in self.pools) + LANES * self.context
 
     @property
     def head(self) -> "Descriptor":
@@ -47,9 +45,6 @@ class Descriptor:
         for pool in self.pools:
             pool.read_into(scene, boxes, features, column)
             column += pool.width
-        if self.whole_image:
-            frame = as_boxes([0, 0, scene.width, scene.height])
-            features[:, column:] = self.whole_image.read(scene, frame)
         return features
 
 
@@ -149,9 +144,7 @@ def detector_descriptor(
     chosen += [_random_region(block_kinds, rng, UNITS, context) for _ in range(regions - len(fine + chosen))]
     # Boosting samples runs of neighbouring regions, so neighbours should differ.
     chosen = [chosen[index] for index in rng.permutation(len(chosen))]
-    whole_image = make_pool(MAX_SPAN, [(block, MAX_POOLED, [_WHOLE]) for block in blocks])
-    pools = make_pool(MAX_SPAN, chosen), make_pool(2 * MAX_SPAN, fine)
-    return Descriptor(pools, context, whole_image if context else None)
+    return Descriptor((make_pool(MAX_SPAN, chosen), make_pool(2 * MAX_SPAN, fine)), context)
 
 
 def ranking_descriptor(block_kinds: Sequence[str]) -> Descriptor:
@@ -164,10 +157,10 @@ def ranking_descriptor(block_kinds: Sequence[str]) -> Descriptor:
     return Descriptor((make_pool(MAX_SPAN, first), make_pool(MAX_SPAN, second)), context=True)
 
 
-def descent_pool(block_kinds: Sequence[str]) -> Pool:
-    """HOG and LBP on grids that reach past the box, where the rest of the object may lie."""
+def descent_pool(block_kinds: Sequence[str], kinds: Sequence[str]) -> Pool:
+    """HOG and the other `kinds` on grids that reach past the box, where the rest of the object may lie."""
     regions = grid(0, 6, margin=4)
     for block, kind in enumerate(block_kinds):
-        if kind in ("lbp", "colour"):
-            regions += grid(block, 3, margin=4) if kind == "lbp" else _rim(block)
+        if block and kind in kinds:
+            regions += _rim(block) if kind in ("colour", "covariance") else grid(block, 3, margin=4)
     return make_pool(MAX_SPAN, regions)

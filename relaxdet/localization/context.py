@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from relaxdet.boxes import areas, iou
+from relaxdet.boxes import areas, iou, share_inside
 from relaxdet.detections import Detections
 
 GENERAL = 7
@@ -22,8 +22,8 @@ def context_clues(kept: Detections, chances: np.ndarray, support: np.ndarray, cl
     trust = np.where(np.arange(len(kept))[:, None] == rows, 0, chances[rows]).astype(np.float32)
     overlap = iou(kept.xyxy, witnesses.xyxy)
     own_area, other_area = areas(kept.xyxy)[:, None], areas(witnesses.xyxy)
-    shared = overlap * (own_area + other_area) / (1 + overlap)
-    inside, around = shared / own_area, shared / other_area
+    inside = share_inside(kept.xyxy, witnesses.xyxy)
+    around = inside * own_area / other_area
     kin = trust * (kept.class_ids[:, None] == witnesses.class_ids)
     better = chances[rows] > chances[:, None]
     clues[:, 1] = (kin * better * inside**2).max(axis=1)

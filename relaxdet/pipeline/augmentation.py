@@ -39,7 +39,7 @@ def augment(
         image = cv2.rotate(image, cv2.ROTATE_90_CLOCKWISE)
         boxes = boxes[:, [3, 0, 1, 2]] * [-1, 1, -1, 1] + [height, 0, height, 0]
         width, height = height, width
-    if settings.tilt:
+    if settings.tilt and rng.random() < 0.5:  # Tilting blurs, so half the views stay sharp.
         turn = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-1, 1) * settings.tilt, 1)
         image = cv2.warpAffine(image, turn, (width, height), borderMode=cv2.BORDER_REPLICATE)
         # A tight box of the ellipse inside each box: the box of its corners would be far too loose.

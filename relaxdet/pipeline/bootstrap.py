@@ -45,6 +45,7 @@ def bootstrap(
             recipe.negatives / len(rounds) / job.pixels[[view.image for view in views]].sum(),
             recipe.positive_iou,
             recipe.negative_iou,
+            job.settings.detector.negatives == "empty-images",
         )
         title = f"{recipe.name}, round {number} of {len(rounds)}"
         bank.extend(

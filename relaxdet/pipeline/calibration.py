@@ -58,7 +58,7 @@ def calibrate(
 
 
 def fit_logistic(design: np.ndarray, true: np.ndarray, prior: np.ndarray, firmness: np.ndarray) -> np.ndarray:
-    """Logistic regression with a Gaussian prior. The first column is a score, and its weight stays positive."""
+    """Logistic regression with a Gaussian prior. The first column is a score: its weight stays positive."""
     from scipy.optimize import minimize
     from scipy.special import expit
 

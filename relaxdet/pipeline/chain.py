@@ -1,7 +1,7 @@
 """The trained stages, run one after another on a scene. Training and detection share this."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,9 +16,10 @@ from relaxdet.pipeline.framing import Tile
 from relaxdet.pipeline.settings import Settings
 from relaxdet.pipeline.setup import Setup
 from relaxdet.proposals.proposer import Proposer
-from relaxdet.proposals.settings import SegmentationSettings
 
 _CANDIDATE_OVERLAP = 0.7
+_LARGEST_FALL = 2.0
+"""Of a raw score on moving: the cascade may reject the new box outright."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +30,13 @@ class Parts:
     proposer: Proposer | None = None
     regionlets: RegionletsDetector | None = None
     coarse_to_fine: CoarseToFineDetector | None = None
+    confident: np.ndarray | None = None
+    """The raw score from which each class's detections are worth moving."""
     descent: Descent | None = None
     relocator: Relocator | None = None
 
     def __or__(self, other: "Parts") -> "Parts":
-        return Parts(*(getattr(other, part.name) or getattr(self, part.name) for part in fields(self)))
+        return replace(self, **{name: part for name, part in vars(other).items() if part is not None})
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +57,6 @@ class Chain:
         assert detector
         return detector
 
-    @property
-    def segmentation(self) -> SegmentationSettings | None:
-        return self.settings.proposals.segmentation if self.settings.proposals.segments else None
-
     def top(self, scene: Scene) -> int:
         """How many proposals the detector gets."""
         assert self.parts.proposer
@@ -65,7 +64,9 @@ class Chain:
 
     def proposals(self, scene: Scene, member: int | None, top: int | None = None) -> np.ndarray:
         assert self.parts.proposer
-        return self.parts.proposer.propose(scene, self.segmentation, top or self.top(scene), member)
+        return self.parts.proposer.propose(
+            scene, self.settings.proposals.segmentation, top or self.top(scene), member
+        )
 
     def run(self, stage: str, scene: Scene, member: int | None) -> Detections:
         """The output of `detector`, `sdm` or `reloc`, running the stages before it once a scene."""
@@ -90,33 +91,42 @@ class Chain:
         return self.detector.classify(scene, self.proposals(scene, member), member)
 
     def shortlist(self, scene: Scene, found: Detections) -> Detections:
-        """The confident detections, which alone are worth moving."""
-        usual = 100 + 15 * len(self.setup.classes) + 8 * self.setup.most_objects
+        """The best detections, without near copies."""
+        usual = 100 + 25 * len(self.setup.classes) + 10 * self.setup.most_objects
         limit = self._for_area(self.settings.sdm.candidates or usual, scene)
         return found[suppress(found.xyxy, found.scores, _CANDIDATE_OVERLAP, found.class_ids, limit)]
 
     def descend(self, scene: Scene, found: Detections, member: int | None) -> Detections:
-        """The coarse detections, and where descent takes them, as the detector scores them there."""
+        """The same rows, with the confident ones moved and scored again."""
         assert self.parts.descent
-        boxes = self.parts.descent.descend(
-            scene, found.xyxy, found.class_ids, member, self.settings.sdm.aspect
-        )
-        scores = self.detector.score(scene, boxes, found.class_ids, member)
-        return replace(found, xyxy=boxes, scores=np.maximum(scores, found.scores - 2))
+        rows, boxes, scores = self._confident(found), found.xyxy.copy(), found.scores.copy()
+        class_ids, aspect = found.class_ids[rows], self.settings.sdm.aspect
+        boxes[rows] = self.parts.descent.descend(scene, boxes[rows], class_ids, member, aspect)
+        rescored = self.detector.score(scene, boxes[rows], class_ids, member)
+        scores[rows] = np.maximum(rescored, scores[rows] - _LARGEST_FALL)
+        return replace(found, xyxy=boxes, scores=scores)
 
     def relocate(self, scene: Scene, found: Detections, member: int | None) -> Detections:
+        """The same rows and scores, with the confident ones moved."""
+        rows, boxes = self._confident(found), found.xyxy.copy()
+        boxes[rows] = self._relocated(scene, boxes[rows], found.class_ids[rows], member)
+        return replace(found, xyxy=boxes)
+
+    def _relocated(
+        self, scene: Scene, boxes: np.ndarray, class_ids: np.ndarray, member: int | None
+    ) -> np.ndarray:
         assert self.parts.relocator and self.parts.regionlets
-        moved = self.parts.relocator.relocate(
-            self.parts.regionlets, scene, found.xyxy, found.class_ids, member
-        )
-        return replace(found, xyxy=moved)
+        return self.parts.relocator.relocate(self.parts.regionlets, scene, boxes, class_ids, member)
+
+    def _confident(self, found: Detections) -> np.ndarray:
+        assert self.parts.confident is not None
+        return np.flatnonzero(found.scores >= self.parts.confident[found.class_ids])
 
     def tighten(self, scene: Scene, boxes: np.ndarray, class_ids: np.ndarray) -> np.ndarray:
         """Boxes from any source through descent and, if it is trained, re-localization."""
         assert self.parts.descent
         boxes = self.parts.descent.descend(scene, boxes, class_ids, None, self.settings.sdm.aspect)
-        found = Detections(boxes, np.zeros(len(boxes)), class_ids)
-        return self.relocate(scene, found, None).xyxy if self.parts.relocator else boxes
+        return self._relocated(scene, boxes, class_ids, None) if self.parts.relocator else boxes
 
     def _for_area(self, count: int, scene: Scene) -> int:
         """A larger scene than usual may hold more objects."""

@@ -35,6 +35,11 @@ class Decision:
         scores = self.rescoring.scores(kept, support) if self.rescoring else kept.scores
         return replace(kept, scores=self.calibration.probabilities(scores, kept.class_ids)).best()
 
+    def raw_scores_at(self, chance: float) -> np.ndarray:
+        """The detector's score at which a detection of each class is right with this probability."""
+        slopes, intercepts = (self.rescoring or self).calibration.lines.T
+        return (np.log(chance / (1 - chance)) - intercepts) / slopes
+
 
 def fit_decision(
     samples: Sequence[Sample],

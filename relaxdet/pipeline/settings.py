@@ -1,13 +1,13 @@
 """Every setting, with its default. `None` means that training chooses from the data."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from relaxdet.detectors.coarse_to_fine.settings import CoarseToFineSettings
 from relaxdet.detectors.regionlets.settings import DetectorSettings
-from relaxdet.features.settings import FeatureSettings
+from relaxdet.features.settings import FeatureSettings, Kind
 from relaxdet.proposals.settings import SegmentationSettings
 
 
@@ -43,7 +43,7 @@ class HoldoutSettings(Section):
 
 
 class ProposalSettings(Section):
-    segments: bool = False
+    segments: bool | None = None
     segmentation: SegmentationSettings = SegmentationSettings()
     priors: bool = True
     prior_density: float = Field(0.2, gt=0, le=4)
@@ -52,7 +52,7 @@ class ProposalSettings(Section):
 
     @model_validator(mode="after")
     def _has_a_source(self) -> "ProposalSettings":
-        if not (self.segments or self.priors):
+        if self.segments is False and not self.priors:
             raise ValueError("segments and priors cannot both be off")
         if self.priors and not self.ranking:
             raise ValueError("prior boxes are too many to use without ranking")
@@ -60,10 +60,12 @@ class ProposalSettings(Section):
 
 
 class DescentSettings(Section):
-    max_steps: int = Field(3, ge=1, le=50)
+    channels: tuple[Kind, ...] = get_args(Kind)
+    max_steps: int = Field(2, ge=1, le=50)
     min_gain: float = Field(0.03, ge=0, lt=1)
     aspect: bool = True
     samples: int = Field(6000, ge=100)
+    min_chance: float = Field(0.01, gt=0, lt=1)
     candidates: int | None = Field(None, ge=1, le=100_000)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 _FIRST = ("seed", "resolution", "augmentation", "holdout", "features", "proposals", "detector.kind")
-_DETECTOR = (*_FIRST, "detector", "coarse_to_fine", "suppression", "sdm.candidates")
+_DETECTOR = (*_FIRST, "detector", "coarse_to_fine", "suppression", "sdm.candidates", "sdm.min_chance")
 _DEPENDS_ON = {
     "proposals": _FIRST,
     "detector": _DETECTOR,
@@ -13,7 +13,6 @@ _DEPENDS_ON = {
 }
 AT_DETECTION = (
     "proposals.top",
-    "proposals.segments",
     "proposals.segmentation",
     "sdm.aspect",
     "sdm.candidates",

@@ -18,7 +18,7 @@ _REACH = 0.35
 
 def train_descent(job: TrainingJob, chain: Chain) -> tuple[Parts, list[str]]:
     settings = job.settings.sdm
-    descent = Descent(descent_pool(job.setup.channels.block_kinds))
+    descent = Descent(descent_pool(job.setup.channels.block_kinds, settings.channels))
     errors = []
     for number in range(1, settings.max_steps + 1):
         views = job.views(number, objects_only=True) + job.held_out_views(objects_only=True)

@@ -20,15 +20,22 @@ def train_detector(job: TrainingJob, chain: Chain) -> tuple[Parts, list[str]]:
         return Parts(coarse_to_fine=train_coarse_to_fine(job)), ["coarse-to-fine PCA-HOG"]
 
     objects = job.object_counts
-    positives = np.clip(6 * objects, np.minimum(2000, 100 * objects), 10_000)
-    negatives = int(np.clip(20 * len(job.samples) + 3 * objects.sum(), 8000, 150_000))
+    positives = np.clip(
+        6 * objects, np.minimum(np.clip(12_000 // len(objects), 2000, 5000), 100 * objects), 10_000
+    )
+    negatives = int(np.clip(20 * len(job.samples) + 3 * objects.sum(), 12_000, 150_000))
     share = (settings.samples or min(positives.sum() + negatives, 250_000)) / (positives.sum() + negatives)
-    learners = settings.learners or int(np.clip(np.sqrt(objects.sum()) * 6, 128, 768)) // 16 * 16
+    learners = settings.learners or int(np.clip(np.sqrt(objects.sum()) * 6, 256, 1024)) // 16 * 16
     descriptor = detector_descriptor(
         job.setup.channels.block_kinds, settings.regions, settings.context, job.rng("regions")
     )
     boosting = Boosting(
-        learners, job.members, settings.learner == "table", settings.shrinkage, loss=settings.rejection_loss
+        learners,
+        job.members,
+        settings.learner == "table",
+        settings.shrinkage,
+        hopeless=0.8,
+        loss=settings.rejection_loss,
     )
     recipe = Recipe(
         "detector",

@@ -118,6 +118,8 @@ class _Run:
         decision, held_out = None, dict[str, float]()
         if stage != "proposals":
             decision, held_out = _decide(job, Chain(parts | first | learned, self.settings), stage)
+        if decision and stage == "detector":
+            learned |= Parts(confident=decision.raw_scores_at(self.settings.sdm.min_chance))
         return Artifact(
             stage,
             self.settings.recipe(),

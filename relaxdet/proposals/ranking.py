@@ -10,6 +10,8 @@ from relaxdet.features.scene import Scene
 from relaxdet.localization.descent import Descent
 
 OVERLAP = 0.7
+_REJECTED = -6.0
+_ORDER_WEIGHT = 1.0
 _SHORTLIST = 4
 """Boxes that are moved and compared, for each one kept."""
 
@@ -20,7 +22,12 @@ class Ranker:
     nudge: Descent | None = None
     """One step toward the nearest object, as prior boxes only come close."""
 
-    def best(self, scene: Scene, boxes: np.ndarray, top: int, member: int | None) -> np.ndarray:
+    def sort_segments(self, scene: Scene, boxes: np.ndarray, member: int | None) -> np.ndarray:
+        """Segmentation's boxes by their score and their own order. They follow edges, so they stay put."""
+        scores = np.maximum(self.objectness.score_table(scene, boxes, member)[:, 0], _REJECTED)
+        return boxes[np.argsort(_ORDER_WEIGHT * np.log(np.arange(len(boxes)) + 50) - scores, kind="stable")]
+
+    def best_priors(self, scene: Scene, boxes: np.ndarray, top: int, member: int | None) -> np.ndarray:
         """At most `top` boxes that pass the cascade, best first."""
         scores = self.objectness.score_table(scene, boxes, member)[:, 0]
         rows = strongest_rows(scores, _SHORTLIST * top)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relaxdet.boxes import clip, iou, suppress
+from relaxdet.boxes import clip, iou, share_inside, suppress
 from relaxdet.detections import Detections
 from relaxdet.detectors.coarse_to_fine.pyramid import Layout
 from relaxdet.detectors.coarse_to_fine.scan import Filter, Hypotheses, scan
-from relaxdet.detectors.coarse_to_fine.window import Window, share_inside
+from relaxdet.detectors.coarse_to_fine.window import Window
 from relaxdet.features.scene import Scene
 
 _DUPLICATE_OVERLAP = 0.6

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relaxdet.boxes import clip, suppress
+from relaxdet.boxes import clip, share_inside, suppress
 from relaxdet.detectors.coarse_to_fine.pyramid import Layout
 from relaxdet.detectors.coarse_to_fine.scan import Filter, scan
 from relaxdet.detectors.coarse_to_fine.settings import CoarseToFineSettings
-from relaxdet.detectors.coarse_to_fine.window import Window, share_inside
+from relaxdet.detectors.coarse_to_fine.window import Window
 from relaxdet.labelled import Labelled
 
 _NEGATIVE_OVERLAP = 0.3

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relaxdet.boxes import areas, centres, from_centres, iou, sizes
+from relaxdet.boxes import centres, from_centres, sizes
 from relaxdet.detectors.coarse_to_fine.settings import CoarseToFineSettings
 from relaxdet.features.hog import CELL
 
@@ -47,12 +47,6 @@ class Window:
     def boxes(self, middles: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """The inverse of `around`."""
         return from_centres(middles, np.outer(steps, [self.object_width, self.object_height]))
-
-
-def share_inside(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """(n, m) share of each box's area that lies inside each of the others."""
-    overlap, own = iou(boxes, others), areas(boxes)[:, None]
-    return np.minimum(overlap * (own + areas(others)) / ((1 + overlap) * own), 1)
 
 
 def choose_window(object_sizes: np.ndarray, settings: CoarseToFineSettings) -> Window:

@@ -16,7 +16,7 @@ Member = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 _RUN = 4
 """Regions are sampled in runs, which read whole cache lines."""
-_PRIOR = 2e-3
+_PRIOR = 1e-2
 """Added to both sides of ½·ln(W⁺/W⁻), as a share of all the weight, to bound the votes."""
 
 
@@ -33,6 +33,8 @@ class Boosting:
     screen_learners: int = 0
     """This many first learners choose among the first `screen_regions` only."""
     screen_regions: int = 0
+    hopeless: float = 0.0
+    """Positives that score below this quantile of the negatives may be rejected freely."""
     loss: float = 0.01
     """The share of held-out positives that early rejection may cost."""
 
@@ -89,7 +91,10 @@ def _boost_member(
         _vote(bins, signs, importance, plan.shrinkage, votes[learner], odds, weights)
         scores += votes[learner][bins[watched]]
         path[learner // STAGE] = scores
-    return features, cuts, votes, path
+    # A positive that ends below most of the hard negatives is lost anyway, and must not hold the floors down.
+    rivals = -np.log(np.maximum(odds[held_out & ~positive], 1e-30))
+    useful = scores >= (np.quantile(rivals, plan.hopeless) if len(rivals) else -np.inf)
+    return features, cuts, votes, path[:, useful] if useful.sum() > len(useful) / 3 else path
 
 
 def rejection_floors(paths: np.ndarray, loss: float) -> np.ndarray:

@@ -11,7 +11,7 @@ from relaxdet.detectors.regionlets.cascade import Cascade
 from relaxdet.features.pools import Descriptor
 from relaxdet.features.scene import Scene
 
-_UNSCREENED = 2000
+_UNSCREENED = 3000
 _SCREEN_RATIO = 6
 _BATCH_BYTES = 1 << 21
 """Features are read a batch at a time, so that they stay in the CPU's cache."""

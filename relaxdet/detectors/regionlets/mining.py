@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relaxdet.boxes import clip, perturb, strongest_rows, suppress
+from relaxdet.boxes import clip, from_centres, perturb, share_inside, sizes, strongest_rows, suppress
 from relaxdet.detectors.regionlets.cascade import Cascade
 from relaxdet.detectors.regionlets.detector import RegionletsDetector
 from relaxdet.features.pools import Descriptor
@@ -30,6 +30,8 @@ class Quota:
     """For each pixel."""
     positive_iou: float
     negative_iou: float
+    bystanders: bool = False
+    """Images with labels may hold unlabelled objects, so their negatives must touch a label."""
 
 
 def draw_counts(expected: np.ndarray | float, rng: np.random.Generator) -> np.ndarray:
@@ -61,7 +63,12 @@ def mine(
     wanted = int(draw_counts(quota.negatives * scene.width * scene.height, rng))
     positives, _ = jittered(labelled, quota.positives, (1 - quota.positive_iou) ** 2 * 0.6)
     near_misses = perturb(np.repeat(labelled.targets[0], 3, axis=0), 0.28, rng)
-    candidates = np.vstack([proposals, clip(near_misses, scene.width, scene.height)])
+    # Background in the shapes of the labels, or a shape that proposals lack would be proof of an object.
+    shapes = np.repeat(sizes(labelled.targets[0]), 6, axis=0)
+    decoys = from_centres(
+        shapes / 2 + rng.random(shapes.shape) * ([scene.width, scene.height] - shapes), shapes
+    )
+    candidates = np.vstack([proposals, clip(np.vstack([near_misses, decoys]), scene.width, scene.height)])
     if detector is None:
         scores = rng.random((len(candidates), 1))
     else:
@@ -70,6 +77,8 @@ def mine(
     strongest = strongest_rows(scores.max(axis=1), 1000 + 20 * wanted + 100 * len(labelled.boxes))
     candidates = candidates[strongest]
     hardness = np.where(judge(candidates) == -1, scores[strongest], -np.inf).max(axis=1)
+    if quota.bystanders and len(labelled.boxes):
+        hardness[share_inside(candidates, labelled.boxes).max(axis=1) < 0.6] = -np.inf
     wrong = np.flatnonzero(hardness > -np.inf)
     wrong = wrong[suppress(candidates[wrong], hardness[wrong], 0.6, limit=wanted)]
     boxes = np.vstack([positives, candidates[wrong]])
@@ -108,9 +117,10 @@ class Bank:
     def working_set(
         self, class_id: int, cascade: Cascade | None, limit: int, rng: np.random.Generator
     ) -> np.ndarray:
-        """Rows for one class: its positives, and up to `limit` negatives, the hardest first."""
+        """Rows for one class: its positives and the hardest negatives, about `limit` of them."""
         positives = rng.permutation(np.flatnonzero(self.verdicts[:, class_id] == 1))[: limit // 2]
         negatives = np.flatnonzero(self.verdicts[:, class_id] == -1)
+        limit += 2 * len(positives)
         if len(negatives) > limit:
             hardness = rng.random(len(negatives))
             if cascade is not None:

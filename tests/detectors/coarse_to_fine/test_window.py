@@ -4,8 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from relaxdet.boxes import share_inside
 from relaxdet.detectors.coarse_to_fine.settings import CoarseToFineSettings
-from relaxdet.detectors.coarse_to_fine.window import Window, choose_window, share_inside
+from relaxdet.detectors.coarse_to_fine.window import Window, choose_window
 
 side = st.floats(1, 2000)
 
