@@ -14,6 +14,7 @@ TILE = 1280
 TILE_OVERLAP = 256
 _ZOOM_STEP = 4
 _CHEAP_PIXELS = 0.12e6
+_COSTLY_PIXELS = 0.45e6
 _MOST_ENLARGEMENT = 2.5
 
 
@@ -109,7 +110,12 @@ def choose_framing(samples: Sequence[Sample], settings: ResolutionSettings) -> F
     typical_photo = float(np.median(photo_sides))
     small, typical = np.quantile(sides if steady_pixels else sides / photo_sides * typical_photo, [0.1, 0.5])
     affordable = min(np.sqrt(_CHEAP_PIXELS) / typical_photo, 1)
-    scale = max(settings.small_object_size / small, min(settings.object_size / typical, affordable))
+    comfortable = min(settings.small_object_size / small, np.sqrt(_COSTLY_PIXELS) / typical_photo)
+    scale = max(
+        0.75 * settings.small_object_size / small,
+        comfortable,
+        min(settings.object_size / typical, affordable),
+    )
     scale = float(min(scale, _MOST_ENLARGEMENT))
     if steady_pixels:
         max_scale, pixels = scale, float(photo_sides.max() * scale) ** 2

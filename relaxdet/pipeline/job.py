@@ -23,6 +23,7 @@ from relaxdet.pipeline.setup import Setup
 Result = TypeVar("Result")
 
 _VISIBLE = 0.85
+_EMPTY_IMAGES = 1200
 
 
 class View(NamedTuple):
@@ -167,6 +168,12 @@ class TrainingJob:
     def views(self, turn: int, megapixels: float = np.inf, objects_only: bool = False) -> list[View]:
         """Augmented views for one pass, new at each `turn`. A small set is seen several times over."""
         images = self._images(objects_only)
+        # Empty images only supply negatives, so a set that is mostly empty shows a part of them each turn.
+        empty = np.setdiff1d(images, self._images(objects_only=True))
+        shown = max(len(images) - len(empty), _EMPTY_IMAGES)
+        images = np.setdiff1d(
+            images, np.roll(self.rng("empty").permutation(empty), -turn * shown)[shown:]
+        ).tolist()
         affordable = min(20e6 / self.pixels.sum(), 500 / len(self.samples))
         repeats = self.settings.augmentation.views or int(np.clip(round(affordable), 1, 8))
         variants = range(turn * repeats + 1, (turn + 1) * repeats + 1)

@@ -18,7 +18,7 @@ class Section(BaseModel):
 class ResolutionSettings(Section):
     max_scale: float | None = Field(None, gt=0, le=8)
     megapixels: float | None = Field(None, gt=0, le=1000)
-    object_size: float = Field(96, ge=16, le=1024)
+    object_size: float = Field(160, ge=16, le=1024)
     small_object_size: float = Field(32, ge=8, le=1024)
 
 
@@ -46,7 +46,7 @@ class ProposalSettings(Section):
     segments: bool | None = None
     segmentation: SegmentationSettings = SegmentationSettings()
     priors: bool = True
-    prior_density: float = Field(0.2, gt=0, le=4)
+    prior_density: float = Field(0.15, gt=0, le=4)
     ranking: bool = True
     top: int | None = Field(None, ge=1, le=100_000)
 

@@ -60,19 +60,19 @@ def train_proposals(job: TrainingJob, chain: Chain) -> tuple[Parts, list[str]]:
 
 def _megapixels(job: TrainingJob) -> float:
     """For one pass: the ranker is small, and needs less data than the detector."""
-    return float(np.clip(job.pixels.sum() / 5e6, 20, 120))
+    return float(np.clip(job.pixels.sum() / 2e6, 20, 120))
 
 
 def _places(job: TrainingJob, chain: Chain, proposer: Proposer) -> np.ndarray:
     chain = replace(chain, parts=chain.parts | Parts(proposer=proposer))
-    views = job.held_out_views(_megapixels(job), objects_only=True)
+    views = job.held_out_views(max(_megapixels(job) / 3, 20), objects_only=True)
     return np.vstack(list(job.map(partial(_first_hits, chain), views, "proposals: held-out recall")))
 
 
 def _train_ranker(job: TrainingJob, proposer: Proposer) -> Ranker:
     descriptor = ranking_descriptor(job.setup.channels.block_kinds)
     objects = int(job.object_counts.sum())
-    positives = int(np.clip(8 * objects, 4000, 20_000))
+    positives = int(np.clip(8 * objects, 4000, 30_000))
     boosting = Boosting(
         64 if objects < 2000 else 128,
         job.members,
@@ -81,7 +81,7 @@ def _train_ranker(job: TrainingJob, proposer: Proposer) -> Ranker:
         screen_learners=8,
         screen_regions=descriptor.head.width // LANES,
     )
-    recipe = Recipe("proposals", descriptor, boosting, np.array([positives]), 2 * positives, 0.5, 0.3)
+    recipe = Recipe("proposals", descriptor, boosting, np.array([positives]), 3 * positives, 0.5, 0.3)
     rounds = [job.views(turn, _megapixels(job)) for turn in range(2)]
     objectness = bootstrap(
         job, recipe, partial(_unranked, job.settings.proposals.segmentation, proposer), rounds
@@ -90,7 +90,7 @@ def _train_ranker(job: TrainingJob, proposer: Proposer) -> Ranker:
         return Ranker(objectness)
 
     pool = descriptor.pools[1]
-    views = job.views(2, _megapixels(job), objects_only=True)
+    views = job.views(2, _megapixels(job) / 2, objects_only=True)
     seen = job.objects_in(views).sum(keepdims=True)
     per_object = np.full(len(job.classes), min(_NUDGE_SAMPLES / seen[0], 60))
     moves = Moves.join(job.map(partial(_near_objects, pool, per_object), views, "proposals: centring"))

@@ -1,0 +1,21 @@
+# The bundled `voc2007` model: make voc2007 VOC=PATH
+memory_gb: 4  # Caps the cache of decoded images.
+resolution:  # Photos keep their size.
+  max_scale: 1.25
+  megapixels: 0.1875
+augmentation:
+  flips: true
+  rotations: false
+  tilt: 4
+holdout:  # Each member learns from seven eighths of the images.
+  folds: 8
+proposals:
+  segments: true
+  top: 750  # Trades accuracy for time, also after training.
+  prior_density: 0.1
+detector:
+  learners: 1024
+  shrinkage: 0.3
+  rounds: 3
+  samples: 300000
+  rejection_loss: 0.03
