@@ -1,5 +1,7 @@
 """Box geometry. A box is float `xyxy` on 0-based pixel edges; `boxes` is an (n, 4) array of them."""
 
+from typing import Any
+
 import numpy as np
 
 from relaxdet.jit import inlined, kernel
@@ -105,7 +107,7 @@ def strongest_rows(scores: np.ndarray, count: int) -> np.ndarray:
 
 
 @inlined
-def _overlap(box: np.ndarray, left: float, top: float, right: float, bottom: float) -> tuple[float, float]:
+def _overlap(box: np.ndarray, left: float, top: float, right: float, bottom: float) -> tuple[Any, Any]:
     """The intersection and the union."""
     width = max(min(box[2], right) - max(box[0], left), np.float32(0))
     height = max(min(box[3], bottom) - max(box[1], top), np.float32(0))
@@ -127,7 +129,7 @@ def _iou_table(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _suppress_sorted(boxes: np.ndarray, groups: np.ndarray, overlap: float, limit: int) -> np.ndarray:
+def _suppress_sorted(boxes: np.ndarray, groups: np.ndarray, overlap: np.float32, limit: int) -> np.ndarray:
     kept = np.empty(min(limit, len(boxes)), np.int64)
     # Kept boxes lie edge by edge so that the inner loop runs on vectors.
     edges = np.empty((4, len(kept)), np.float32)

@@ -1,7 +1,7 @@
 """Ridge regression on byte features, solved for every fold from one pass over the samples."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -85,7 +85,7 @@ class RidgeProblem:
             self._gram = self._design @ self._design.T
         else:
             self._parts = [(design.T @ design, design.T @ wanted) for design, wanted in self._parts]
-            self._gram, self._targets = (sum(column) for column in zip(*self._parts, strict=True))
+            self._gram, self._targets = (reduce(np.add, column) for column in zip(*self._parts, strict=True))
 
     def solve(self, penalty: float) -> LinearMaps:
         solution = np.stack([self._solve_member(member, penalty).T for member in range(self._members)])

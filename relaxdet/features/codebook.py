@@ -56,7 +56,7 @@ def _encode(
     padded: np.ndarray,
     filters: np.ndarray,
     bias: np.ndarray,
-    floor: float,
+    floor: np.float32,
     stride: int,
     dilation: int,
     pooling: int,

@@ -12,7 +12,9 @@ MARGIN = 3
 
 def _uniform_bins() -> np.ndarray:
     patterns = np.arange(256, dtype=np.uint8)
-    transitions = np.unpackbits((patterns ^ (patterns >> 1 | patterns << 7))[:, None], axis=1).sum(axis=1)
+    transitions = np.unpackbits(
+        (patterns ^ (patterns >> 1 | patterns << 7)).astype(np.uint8)[:, None], axis=1
+    ).sum(axis=1)
     uniform = transitions <= 2
     return np.where(uniform, np.cumsum(uniform) - 1, 58).astype(np.uint8)
 

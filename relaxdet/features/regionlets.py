@@ -69,7 +69,7 @@ class Pool:
 def _rule(low: float, high: float, limit: int, lines: np.ndarray) -> None:
     """The cell edge of each unit line, from one margin to the other."""
     start = np.int32(np.floor(low + np.float32(0.5)))
-    length = max(np.int32(np.floor(high + np.float32(0.5))) - start, 1)
+    length = np.maximum(np.int32(np.floor(high + np.float32(0.5))) - start, 1)
     for line in range(len(lines)):
         twice = np.uint32(np.uint32(line + UNITS - MARGIN) * np.uint32(2 * length) + np.uint32(UNITS))
         edge = np.int32(start - length + np.int32(twice // np.uint32(2 * UNITS)))

@@ -1,6 +1,7 @@
 """The first look at the training images, from which the `Setup` is settled."""
 
 import hashlib
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -54,7 +55,9 @@ def survey(
         raise RelaxdetError(
             "No image with a labelled object could be read. Run `relaxdet check` on the data."
         )
-    groups = group_related([signatures[index] for index in readable], [sample.name for sample in samples])
+    groups = group_related(
+        [found for found in signatures if not isinstance(found, str)], [sample.name for sample in samples]
+    )
     rng = seeded(settings.seed, "survey")
 
     studied = np.sort(rng.permutation(np.flatnonzero(counts.any(axis=1)))[:_STUDIED_IMAGES])
@@ -73,7 +76,7 @@ def survey(
     if settings.detector.kind != "regionlets":
         features = FeatureSettings(channels=tuple(k for k in features.channels if k in ("hog", "lbp")))
     folds = assign_folds(groups, counts, settings.holdout.folds, rng)
-    pixels = [min(np.prod(framing.working_size(*sample.size)), 1.5 * TILE**2) for sample in samples]
+    pixels = [min(math.prod(framing.working_size(*sample.size)), 1.5 * TILE**2) for sample in samples]
     return Setup(
         framing,
         learn_channels([part for parts in patches for part in parts], features, settings.seed),

@@ -58,10 +58,10 @@ class Cascade:
 
     def first(self, learners: int) -> "Cascade":
         """Only the first learners of each member."""
-        tables = (
+        features, cuts, votes = (
             np.ascontiguousarray(table[:, :learners]) for table in (self.features, self.cuts, self.votes)
         )
-        return Cascade(*tables, floors=np.ascontiguousarray(self.floors[:, : learners // STAGE]))
+        return Cascade(features, cuts, votes, np.ascontiguousarray(self.floors[:, : learners // STAGE]))
 
     @classmethod
     def join(cls, parts: list["Cascade"]) -> "Cascade":

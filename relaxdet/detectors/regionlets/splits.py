@@ -60,7 +60,7 @@ def _shortlist(
 
 
 @inlined
-def _purity(balance: float, weight: float) -> float:
+def _purity(balance: np.float32, weight: np.float32) -> np.float32:
     return balance * balance / (weight + np.float32(_SMOOTHING))
 
 
