@@ -29,10 +29,11 @@ proposals:
 detector:
   learner: table  # Eq. 10.
   context: false
-  learners: 4096
+  learners: 6144
   regions: 640
-  shrinkage: 0.5
+  shrinkage: 0.3
   rounds: 2
+  rejection_loss: 0.03
 sdm:
   channels: [hog, lbp]
   max_steps: 30

@@ -1,5 +1,5 @@
 # The bundled `voc2007` model: make voc2007 VOC=PATH
-memory_gb: 4  # Caps the cache of decoded images.
+memory_gb: 8
 resolution:  # Photos keep their size.
   max_scale: 1.25
   megapixels: 0.1875

@@ -20,14 +20,11 @@ class LinearMaps:
     def _mean(self) -> "LinearMaps":
         return LinearMaps(self.weights.mean(axis=1, keepdims=True), self.bias.mean(axis=1, keepdims=True))
 
-    def predict(
-        self, features: np.ndarray, class_ids: np.ndarray, member: int | None, rows: np.ndarray | None = None
-    ) -> np.ndarray:
-        """(samples, outputs): each sample, or each of `rows`, through its class's map."""
+    def predict(self, features: np.ndarray, class_ids: np.ndarray, member: int | None) -> np.ndarray:
+        """(samples, outputs): each sample through its class's map, by one member or their mean."""
         maps, slot = (self._mean, 0) if member is None else (self, member)
-        rows = np.arange(len(features)) if rows is None else np.ascontiguousarray(rows)
         outputs = maps.bias[class_ids, slot]
-        _accumulate(features, rows, maps.weights, class_ids.astype(np.int64), slot, outputs)
+        _accumulate(features, maps.weights, class_ids.astype(np.int64), slot, outputs)
         return outputs
 
     @classmethod
@@ -47,21 +44,18 @@ class LinearMaps:
 @kernel
 def _accumulate(
     features: np.ndarray,
-    rows: np.ndarray,
     weights: np.ndarray,
     class_ids: np.ndarray,
     member: int,
     outputs: np.ndarray,
 ) -> None:
     _, members, count, width = weights.shape
-    for sample in range(len(rows)):
+    for sample in range(len(features)):
         for output in range(count):
             start = ((class_ids[sample] * members + member) * count + output) * width
             products = splat(0)
             for column in range(0, width, LANES):
-                products = products + load(features, rows[sample] * width + column) * load(
-                    weights, start + column
-                )
+                products = products + load(features, sample * width + column) * load(weights, start + column)
             outputs[sample, output] += total(products)
 
 

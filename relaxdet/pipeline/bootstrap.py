@@ -36,7 +36,8 @@ def bootstrap(
 ) -> RegionletsDetector:
     """Each round mines its views with the last cascade, then boosts a longer one on all samples so far."""
     classes = len(recipe.positives)
-    bank = Bank(2 * int(recipe.positives.sum() + recipe.negatives) + 1000, recipe.descriptor.width, classes)
+    expected, width = int(recipe.positives.sum() + recipe.negatives), recipe.descriptor.width
+    bank = Bank(2 * expected + 1000, width, classes, on_disk=expected * width > job.memory / 2)
     detector = None
     for number, views in enumerate(rounds, 1):
         objects = job.objects_in(views) if classes > 1 else job.objects_in(views).sum(keepdims=True)

@@ -123,6 +123,8 @@ class TrainingJob:
     maker: ViewMaker
     classes: tuple[str, ...]
     workers: Workers
+    memory: float = np.inf
+    """The budget in bytes."""
 
     @property
     def settings(self) -> Settings:

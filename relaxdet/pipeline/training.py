@@ -135,15 +135,14 @@ class _Run:
 
     def _make_job(self, parts: Parts) -> TrainingJob:
         memory_gb = self.settings.memory_gb or psutil.virtual_memory().available / 1e9
-        cache = Cache(min(memory_gb / 4, _MOST_CACHE_GB) * 1e9)
+        cache = Cache(min(memory_gb / 8, _MOST_CACHE_GB) * 1e9)
         setup = parts.setup or survey(
             self.dataset, self.image_keys, self.settings, self.workers, cache, self.say
         )
         readable = set(setup.image_keys.tolist())
         samples = [s for s, key in zip(self.dataset.samples, self.image_keys, strict=True) if key in readable]
-        return TrainingJob(
-            ViewMaker(samples, setup, self.settings, cache), self.dataset.classes, self.workers
-        )
+        maker = ViewMaker(samples, setup, self.settings, cache)
+        return TrainingJob(maker, self.dataset.classes, self.workers, memory_gb * 1e9)
 
 
 def _decide(job: TrainingJob, chain: Chain, stage: str) -> tuple[Decision, dict[str, float]]:

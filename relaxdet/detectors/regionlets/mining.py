@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from tempfile import TemporaryFile
 
 import numpy as np
 
@@ -88,8 +89,12 @@ def mine(
 class Bank:
     """The samples of all rounds and all classes, in one block that is committed as it fills."""
 
-    def __init__(self, capacity: int, width: int, classes: int) -> None:
-        self._features = np.empty((capacity, width), np.uint8)
+    def __init__(self, capacity: int, width: int, classes: int, on_disk: bool = False) -> None:
+        if on_disk:
+            with TemporaryFile() as file:
+                self._features = np.asarray(np.memmap(file, np.uint8, "w+", shape=(capacity, width)))
+        else:
+            self._features = np.empty((capacity, width), np.uint8)
         self._verdicts = np.empty((capacity, classes), np.int8)
         self._folds = np.empty(capacity, np.int64)
         self.count = 0
