@@ -70,6 +70,13 @@ def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return _iou_table(as_boxes(first), as_boxes(second))
 
 
+def overlapping_pairs(first: np.ndarray, second: np.ndarray, least: float) -> np.ndarray:
+    """(2, pairs): the rows of boxes with at least this IoU, found without holding the whole table."""
+    starts = range(0, max(len(first), 1), 256)
+    blocks = [np.argwhere(iou(first[at : at + 256], second) >= least) + np.array([at, 0]) for at in starts]
+    return np.vstack(blocks).T
+
+
 def share_inside(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
     """(n, m): how much of each box lies inside each of the others."""
     overlap, own = iou(boxes, others), areas(boxes)[:, None]

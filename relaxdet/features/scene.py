@@ -46,7 +46,8 @@ class Scene:
 
     def levels_of(self, boxes: np.ndarray, span: int) -> np.ndarray:
         """The finest level at which each box, with one more cell each way, covers ≤ (span + 1)² cells."""
-        width, height = (sizes(boxes) / np.float32(CELL)).T
+        # A thin box counts as 5 cells thick, or rounding up its regionlets could overflow their sums.
+        width, height = np.maximum(sizes(boxes) / np.float32(CELL), 5).T
         room = np.float32((span + 1) ** 2 - 1)
         shrink = (width + height + np.sqrt((width + height) ** 2 + 4 * room * width * height)) / (2 * room)
         return np.ceil(np.log2(np.maximum(shrink, 1)) * self.channels.levels_per_octave).astype(np.int64)

@@ -8,6 +8,8 @@ from relaxdet.detections import Detections
 GENERAL = 7
 """The leading clues mean the same for every class; two for each class follow."""
 _WITNESSES = 64
+_BLOCK = 256
+"""Detections judged at a time: a tiled photo may have tens of thousands."""
 
 
 def context_clues(kept: Detections, chances: np.ndarray, support: np.ndarray, classes: int) -> np.ndarray:
@@ -18,14 +20,22 @@ def context_clues(kept: Detections, chances: np.ndarray, support: np.ndarray, cl
     rows = rows[np.argsort(-chances[rows], kind="stable")[: max(_WITNESSES, len(kept) // 2)]]
     if len(rows) == 0:
         return clues
-    witnesses = kept[rows]
-    trust = np.where(np.arange(len(kept))[:, None] == rows, 0, chances[rows]).astype(np.float32)
+    for start in range(0, len(kept), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        trust = np.where(np.arange(len(kept))[block, None] == rows, 0, chances[rows]).astype(np.float32)
+        _testify(kept[block], kept[rows], trust, chances[rows] > chances[block, None], clues[block])
+    return clues
+
+
+def _testify(
+    kept: Detections, witnesses: Detections, trust: np.ndarray, better: np.ndarray, clues: np.ndarray
+) -> None:
+    classes = (clues.shape[1] - GENERAL) // 2
     overlap = iou(kept.xyxy, witnesses.xyxy)
     own_area, other_area = areas(kept.xyxy)[:, None], areas(witnesses.xyxy)
     inside = share_inside(kept.xyxy, witnesses.xyxy)
     around = inside * own_area / other_area
     kin = trust * (kept.class_ids[:, None] == witnesses.class_ids)
-    better = chances[rows] > chances[:, None]
     clues[:, 1] = (kin * better * inside**2).max(axis=1)
     clues[:, 2] = (kin * better * around**2).max(axis=1)
     clues[:, 3] = np.minimum((kin * around**2).sum(axis=1), 2)
@@ -38,4 +48,3 @@ def context_clues(kept: Detections, chances: np.ndarray, support: np.ndarray, cl
         columns = witnesses.class_ids == class_id
         clues[:, GENERAL + class_id] = trust[:, columns].max(axis=1)
         clues[:, GENERAL + classes + class_id] = (trust * overlap)[:, columns].max(axis=1)
-    return clues

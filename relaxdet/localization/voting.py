@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from relaxdet.boxes import iou, suppress
+from relaxdet.boxes import overlapping_pairs, paired_iou, suppress
 from relaxdet.detections import Detections
 
 VOTER_IOU = 0.5
@@ -18,12 +18,11 @@ def suppress_and_vote(found: Detections, overlap: float, voting: bool) -> tuple[
     With `voting`, those boxes settle its edges.
     """
     kept = found[suppress(found.xyxy, found.scores, overlap, found.class_ids)]
-    overlaps = iou(kept.xyxy, found.xyxy)
-    winners, voters = np.nonzero(overlaps >= max(VOTER_IOU, overlap))
+    winners, voters = overlapping_pairs(kept.xyxy, found.xyxy, max(VOTER_IOU, overlap))
     same = kept.class_ids[winners] == found.class_ids[voters]
     winners, voters = winners[same], voters[same]
     behind = np.maximum(kept.scores[winners] - found.scores[voters], 0)
-    weights = np.exp(-SHARPNESS * behind) * overlaps[winners, voters] ** 2
+    weights = np.exp(-SHARPNESS * behind) * paired_iou(kept.xyxy[winners], found.xyxy[voters]) ** 2
     support = np.bincount(winners, weights, len(kept))
     if voting:
         sums = [np.bincount(winners, weights * edge, len(kept)) for edge in found.xyxy[voters].T]

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from io import BytesIO
 from operator import or_
 from pathlib import Path
 from typing import Any
@@ -73,7 +74,11 @@ def save(artifact: Artifact, folder: Path) -> Artifact:
 def read(folder: Path, stage: str) -> Artifact:
     path = artifact_path(folder, stage)
     try:
-        with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+        with zipfile.ZipFile(path) as archive:
+            # Each member is read whole, so that its checksum is tested before numpy parses it.
+            arrays = {
+                name.removesuffix(".npy"): np.load(BytesIO(archive.read(name))) for name in archive.namelist()
+            }
             if (version := int(arrays["format_version"])) > FORMAT_VERSION:
                 raise RelaxdetError(
                     f"{path} has format {version}, from a newer relaxdet. Upgrade to open it."

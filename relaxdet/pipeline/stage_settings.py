@@ -16,7 +16,8 @@ AT_DETECTION = (
     "proposals.segmentation",
     "sdm.aspect",
     "sdm.candidates",
-    "suppression",
+    "suppression.overlap",
+    "suppression.voting",
     "seed",
 )
 

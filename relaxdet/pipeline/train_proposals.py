@@ -32,7 +32,10 @@ def train_proposals(job: TrainingJob, chain: Chain) -> tuple[Parts, list[str]]:
     settings = job.settings.proposals
     priors = None
     if settings.priors:
-        priors = learn_priors(job.object_sizes()[0], settings.prior_density, job.rng("priors"))
+        shapes = job.object_sizes()[0]
+        if job.setup.symmetries.rotations:
+            shapes = np.vstack([shapes, shapes[:, ::-1]])
+        priors = learn_priors(shapes, settings.prior_density, job.rng("priors"))
     most = settings.top or max(_TOPS[-1], 10 * job.setup.most_objects)
     proposer = Proposer(priors, bool(settings.segments) or priors is None, None, most)
     if settings.ranking:

@@ -72,7 +72,7 @@ def _boost_member(
     votes = np.zeros((plan.learners, BINS), np.float32)
     # A class that lies in one fold cannot be both learned and held out.
     fitted = ~held_out if (positive & ~held_out).any() else np.ones_like(held_out)
-    watched = np.flatnonzero(positive & held_out)
+    watched = np.flatnonzero(positive & ~fitted)
     path, scores = np.zeros((plan.learners // STAGE, len(watched)), np.float32), np.zeros(len(watched))
     if not positive.any():
         return features, cuts, votes, path
