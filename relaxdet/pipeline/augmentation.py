@@ -89,6 +89,6 @@ def find_symmetries(poses: np.ndarray, class_ids: np.ndarray, groups: np.ndarray
             noise = 0.5 / np.sqrt(rows.sum())
             flips &= bool(np.median(ratios[0]) < 1.25 and confused[0] < 0.25 + noise)
             # Most things stand upright, so turns need more evidence: no worse than a coin toss.
-            rotations &= bool((ratios[1] > 1).mean() < 0.55 + 2.5 * noise and confused[1] < 0.1 + noise)
+            rotations &= bool((ratios[1] > 1).mean() < 0.55 + 2 * noise and confused[1] < 0.1 + noise)
             judged |= rows.sum() >= 5 * _FEWEST_OBJECTS
     return Symmetries(flips, bool(rotations and judged))
