@@ -81,8 +81,10 @@ def find_symmetries(poses: np.ndarray, class_ids: np.ndarray, groups: np.ndarray
     own = np.array([np.where(same_class, table, np.inf).min(axis=1) for table in distances])
     recognised = own == np.array([table.min(axis=1) for table in distances])
     flips, rotations, judged = True, True, False
-    for class_id in np.unique(class_ids):
-        rows = (class_ids == class_id) & np.isfinite(own[0])
+    # Classes too small to be judged alone are judged together.
+    panels = np.where(same_class.sum(axis=1) >= _FEWEST_OBJECTS, class_ids, -1)
+    for panel in np.unique(panels):
+        rows = (panels == panel) & np.isfinite(own[0])
         if rows.sum() >= _FEWEST_OBJECTS:
             ratios = (own[1:, rows] + 1) / (own[0, rows] + 1)
             confused = recognised[0, rows].mean() - recognised[1:, rows].mean(axis=1)

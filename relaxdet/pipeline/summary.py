@@ -41,6 +41,6 @@ class Summary:
             width = max(len(name) for name in ("class", *last.classes))
             lines.append(f"{'class':<{width}}  held-out AP50  threshold")
             for name, threshold in zip(last.classes, last.decision.calibration.best_f1, strict=True):
-                precision = f"{100 * last.held_out[name]:.1f}" if name in last.held_out else "no objects"
+                precision = f"{100 * last.held_out[name]:.1f}" if name in last.held_out else "too few"
                 lines.append(f"{name:<{width}}  {precision:>13}  {threshold:9.2f}")
         return lines

@@ -11,6 +11,8 @@ from relaxdet.pipeline.bootstrap import Recipe, bootstrap
 from relaxdet.pipeline.chain import Chain, Parts
 from relaxdet.pipeline.job import TrainingJob
 
+_MOST_SAMPLES = 250_000
+
 
 def train_detector(job: TrainingJob, chain: Chain) -> tuple[Parts, list[str]]:
     settings = job.settings.detector
@@ -20,12 +22,13 @@ def train_detector(job: TrainingJob, chain: Chain) -> tuple[Parts, list[str]]:
         return Parts(coarse_to_fine=train_coarse_to_fine(job)), ["coarse-to-fine PCA-HOG"]
 
     objects = job.object_counts
-    positives = np.clip(
-        6 * objects, np.minimum(np.clip(12_000 // len(objects), 2000, 5000), 100 * objects), 10_000
-    )
-    negatives = int(np.clip(20 * len(job.samples) + 3 * objects.sum(), 12_000, 150_000))
-    share = (settings.samples or min(positives.sum() + negatives, 250_000)) / (positives.sum() + negatives)
-    learners = settings.learners or int(np.clip(np.sqrt(objects.sum()) * 6, 256, 1024)) // 16 * 16
+    # With few classes each can afford many positives, but no object is repeated over a hundred times.
+    fewest = np.minimum(np.clip(12_000 // len(objects), 2000, 5000), 100 * objects)
+    positives = np.clip(6 * objects, fewest, 10_000)
+    negatives = int(np.clip(40 * len(job.samples) + 10 * objects.sum(), 12_000, 50_000 + 8000 * len(objects)))
+    total = positives.sum() + negatives
+    share = (settings.samples or min(total, _MOST_SAMPLES)) / total
+    learners = settings.learners or int(np.clip(np.sqrt(objects.sum()) * 9, 384, 1024)) // 16 * 16
     descriptor = detector_descriptor(
         job.setup.channels.block_kinds, settings.regions, settings.context, job.rng("regions")
     )

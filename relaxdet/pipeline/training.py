@@ -1,5 +1,6 @@
 """Runs the training stages in order, reusing each artifact that its data and settings still match."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -151,7 +152,12 @@ def _decide(job: TrainingJob, chain: Chain, stage: str) -> tuple[Decision, dict[
     found = [Detections.join(parts) for parts in tiles]
     images = [view.image for view in views]
     samples, folds = [job.samples[image] for image in images], job.setup.folds[images]
-    return fit_decision(samples, found, folds, job.classes, job.settings.suppression)
+    decision, precisions = fit_decision(samples, found, folds, job.classes, job.settings.suppression)
+    # A class that lies in one fold is learned by every member, so its AP would be a training AP.
+    pairs = zip(job.samples, job.setup.folds, strict=True)
+    places = {(job.classes[c], fold) for sample, fold in pairs for c in sample.class_ids[~sample.ignored]}
+    spread = Counter(name for name, _ in places)
+    return decision, {name: value for name, value in precisions.items() if spread[name] > 1}
 
 
 def _held_out(chain: Chain, stage: str, tile: Tile, labelled: Labelled) -> Detections:

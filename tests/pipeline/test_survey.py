@@ -56,6 +56,10 @@ def test_parts_at_any_angle_get_rotations_whatever_the_draw(count):
         assert find_symmetries(poses, np.zeros(2 * count, int), images.repeat(2)).rotations
 
 
+def test_three_of_each_mirror_image_are_enough_to_rule_out_flips():
+    assert not surveyed(drawn(3, [("left", 32), ("right", 32)])).symmetries.flips
+
+
 def test_mirror_images_at_any_angle_get_no_flips(monkeypatch):
     letter = np.array([(-0.6, -1), (0, -1), (0, 0.4), (0.6, 0.4), (0.6, 1), (-0.6, 1)])
     monkeypatch.setitem(OUTLINES, "left", letter)

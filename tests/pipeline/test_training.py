@@ -57,6 +57,25 @@ def test_a_few_images_are_enough(tmp_path, count):
     assert 6 <= sum(len(model.detect(sample.image)) for sample in unseen.samples) <= 10
 
 
+def test_copies_of_one_image_do_not_make_the_cascade_reject_new_objects(tmp_path):
+    one = drawn(1, DISC)
+    model = train(with_samples(one, one.samples * 6), tmp_path)
+    assert precisions(model, drawn(8, DISC, seed=1))["disc"] > 0.8
+
+
+def test_classes_with_one_box_or_none(tmp_path):
+    common, rare = drawn(8, DISC), drawn(1, [*DISC, ("roof", 32)], seed=2)
+    dataset = with_samples(rare, common.samples + rare.samples).select(
+        ["disc", "roof", "x"], add_missing=True
+    )
+    model = train(dataset, tmp_path)
+    assert set(model.held_out["reloc"]) == {"disc"}  # The one roof cannot be both learned and held out.
+    assert precisions(model, drawn(6, DISC, seed=1))["disc"] > 0.95
+    found = model.detect(rare.samples[0].image, min_score=0)
+    roof = found[found.class_ids == 1]
+    assert "x" not in found.labels and iou(roof.xyxy[:1], rare.samples[0].boxes[1:]).max(initial=0) > 0.5
+
+
 def test_hundreds_of_boxes_in_an_image(tmp_path):
     discs, size = [("disc", 14)] * 200, (400, 320)
     model = train(drawn(2, discs, size=size), tmp_path, resolution={"max_scale": 1.25})

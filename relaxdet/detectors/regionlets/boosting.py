@@ -103,7 +103,8 @@ def rejection_floors(paths: np.ndarray, loss: float) -> np.ndarray:
         return np.full(len(paths), 1e-3, np.float32)
     # Few positives say little about the worst case, so they get a wider berth.
     berth = paths.std(axis=1) * (0.1 + 4 / np.sqrt(paths.shape[1])) + 0.05
-    return (np.quantile(paths, loss, axis=1) - berth).astype(np.float32)
+    # Held-out near-copies score too well, so no floor rejects a box that the learners so far accept.
+    return np.minimum(np.quantile(paths, loss, axis=1) - berth, 0).astype(np.float32)
 
 
 def _transposed(bank: np.ndarray, rows: np.ndarray) -> np.ndarray:

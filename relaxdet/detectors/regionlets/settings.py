@@ -11,7 +11,7 @@ class DetectorSettings(BaseModel):
     kind: Literal["regionlets", "coarse-to-fine"] = "regionlets"
     learner: Literal["tree", "table"] = "tree"
     learners: int | None = Field(None, ge=16, le=16384, multiple_of=4)
-    shrinkage: float = Field(0.35, gt=0, le=1)
+    shrinkage: float = Field(0.3, gt=0, le=1)
     regions: int = Field(384, ge=16, le=2000)
     context: bool = True
     rounds: int = Field(2, ge=0, le=10)
