@@ -81,12 +81,19 @@ def _boost_class(
     title: str,
     class_id: int,
 ) -> Cascade:
-    rows = bank.working_set(
+    rows, weights = bank.working_set(
         class_id, last.cascade if last else None, _WORKING_NEGATIVES, job.rng(title, class_id)
     )
     # With several classes the threads are busy already; one class spreads its members instead.
     spread = partial(job.workers.map_here, title=title) if bank.verdicts.shape[1] == 1 else map
     positive = bank.verdicts[rows, class_id] == 1
     return boost(
-        bank.features, rows, positive, bank.folds[rows], boosting, job.rng(title, class_id, 1), spread
+        bank.features,
+        rows,
+        positive,
+        bank.folds[rows],
+        weights,
+        boosting,
+        job.rng(title, class_id, 1),
+        spread,
     )

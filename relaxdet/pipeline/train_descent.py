@@ -21,12 +21,14 @@ def train_descent(job: TrainingJob, chain: Chain) -> tuple[Parts, list[str]]:
     descent = Descent(descent_pool(job.setup.channels.block_kinds, settings.channels))
     errors = []
     for number in range(1, settings.max_steps + 1):
-        views = job.views(number, objects_only=True) + job.held_out_views(objects_only=True)
-        per_object = np.minimum(settings.samples / job.objects_in(views), 8)
-        title = f"descent, step {number}"
-        moves = Moves.join(job.map(partial(_moves, chain, descent, per_object), views, title))
+        fresh, plain = job.views(number, objects_only=True), job.held_out_views(objects_only=True)
+        per_object = np.minimum(settings.samples / job.objects_in(fresh + plain), 8)
+        title, sample = f"descent, step {number}", partial(_moves, chain, descent, per_object)
+        perturbed, detected = (Moves.join(job.map(sample, views, title)) for views in (fresh, plain))
+        moves = Moves.join([perturbed, detected])
         step = fit_step(moves, job.object_counts, job.members, partial(job.workers.map_here, title=title))
-        before, after = held_out_errors(step, moves)
+        # Detections are what descent will start from, so they judge it if there are enough.
+        before, after = held_out_errors(step, detected if len(detected.folds) >= 200 else moves)
         if descent.steps and after >= before:
             break
         descent = replace(descent, steps=(*descent.steps, step))
@@ -41,7 +43,7 @@ def _moves(chain: Chain, descent: Descent, per_object: np.ndarray, labelled: Lab
     """Fresh starts, taken through the steps so far: perturbed labels, or the detector's own detections."""
     scene, member = labelled.scene, labelled.member
     if labelled.augmented:
-        boxes, owners = jittered(labelled, per_object, 0.2)
+        boxes, owners = jittered(labelled, per_object, 0.25)
         class_ids = labelled.targets[1][owners]
     else:
         found = chain.run("detector", scene, member)

@@ -44,15 +44,21 @@ def boost(
     rows: np.ndarray,
     positive: np.ndarray,
     folds: np.ndarray,
+    stands_for: np.ndarray,
     plan: Boosting,
     rng: np.random.Generator,
     spread: Callable[[Callable[[int], Member], range], Iterable[Member]] = map,
 ) -> Cascade:
-    """One class's cascade from `rows` of a uint8 (samples, features) bank. Member m leaves out fold m."""
+    """One class's cascade from `rows` of a uint8 (samples, features) bank. Member m leaves out fold m.
+
+    `stands_for` weighs each row for the boxes like it that were not sampled.
+    """
     columns, generators = _transposed(bank, rows), rng.spawn(plan.members)
 
     def fit(member: int) -> Member:
-        return _boost_member(bank, rows, columns, positive, folds == member, plan, generators[member])
+        return _boost_member(
+            bank, rows, columns, positive, folds == member, stands_for, plan, generators[member]
+        )
 
     *learners, paths = zip(*spread(fit, range(plan.members)), strict=True)
     features, cuts, votes = (np.stack(arrays, axis=1)[None] for arrays in learners)
@@ -65,6 +71,7 @@ def _boost_member(
     columns: np.ndarray,
     positive: np.ndarray,
     held_out: np.ndarray,
+    stands_for: np.ndarray,
     plan: Boosting,
     rng: np.random.Generator,
 ) -> Member:
@@ -78,7 +85,7 @@ def _boost_member(
         return features, cuts, votes, path
     signs = np.where(positive, 1, -1).astype(np.float32)
     side_size = np.where(positive, (fitted & positive).sum(), (fitted & ~positive).sum())
-    importance = (fitted / np.sqrt(np.maximum(side_size, 1))).astype(np.float32)
+    importance = (fitted * stands_for / np.sqrt(np.maximum(side_size, 1))).astype(np.float32)
     odds, weights, bins = np.ones(len(rows), np.float32), importance / 2, np.empty(len(rows), np.uint8)
     buffer = np.empty(plan.regions * plan.draws * LANES, np.uint8)
     for learner, regions in enumerate(_region_runs(bank.shape[1] // LANES, plan, rng)):
