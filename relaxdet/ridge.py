@@ -98,10 +98,10 @@ _BIAS_COLUMN = np.float32(255)
 
 
 def _solve(gram: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
-    from scipy.linalg import cho_solve
+    from scipy.linalg import cho_factor, cho_solve
 
     if len(gram) == 0:
         return targets
     # The second term outweighs the rounding of a float32 Gram matrix, which could make it indefinite.
     gram.flat[:: len(gram) + 1] += penalty + 1e-6 * np.trace(gram)
-    return cho_solve((np.linalg.cholesky(gram).T, False), targets, check_finite=False)
+    return cho_solve(cho_factor(gram.T, overwrite_a=True, check_finite=False), targets, check_finite=False)

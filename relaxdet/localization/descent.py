@@ -11,6 +11,7 @@ from relaxdet.features.scene import Scene
 from relaxdet.ridge import LinearMaps, RidgeProblem
 
 _LONGEST_STEP = 0.7
+_ENOUGH_ALONE = 250
 _PENALTY = 4e5
 """For each sample of an object: the samples of one object are far from independent."""
 
@@ -82,18 +83,21 @@ def fit_step(
         penalty = _PENALTY * max(len(offsets) / max(distinct, 1), 1)
         return RidgeProblem(samples.features, offsets, samples.folds, members).solve(penalty)
 
-    if len(objects) == 1:
-        return solve(moves, moves.offsets, objects[0])
+    def own(class_id: int) -> Moves:
+        return moves[moves.class_ids == class_id]
+
+    if len(objects) == 1 or objects.min() >= _ENOUGH_ALONE:
+        alone = map_classes(lambda c: solve(own(c), own(c).offsets, objects[c]), range(len(objects)))
+        return LinearMaps.join(list(alone))
     pooled = moves[np.arange(0, len(moves.folds), len(moves.folds) // 12000 + 1)]
     shared = solve(pooled, pooled.offsets, objects.sum())
 
     def correct(class_id: int) -> LinearMaps:
-        own = moves[moves.class_ids == class_id]
-        if objects[class_id] < 10 or len(own.folds) == 0:
+        samples = own(class_id)
+        if objects[class_id] < 10 or len(samples.folds) == 0:
             return shared
-        return shared + solve(
-            own, own.offsets - shared.predict(own.features, 0 * own.class_ids, None), objects[class_id]
-        )
+        remaining = samples.offsets - shared.predict(samples.features, 0 * samples.class_ids, None)
+        return shared + solve(samples, remaining, objects[class_id])
 
     return LinearMaps.join(list(map_classes(correct, range(len(objects)))))
 

@@ -8,7 +8,7 @@ from relaxdet.boxes import overlapping_pairs, paired_iou, suppress
 from relaxdet.detections import Detections
 
 VOTER_IOU = 0.5
-SHARPNESS = 0.8
+SHARPNESS = 0.6
 """A vote's weight falls by this many natural logarithms for each point of raw score."""
 
 

@@ -73,7 +73,7 @@ class Chain:
         if stage not in scene.results:
             steps: dict[str, Callable[[], Detections]] = {
                 "detector": lambda: self.shortlist(scene, self._find(scene, member)),
-                "sdm": lambda: self.descend(scene, self.run("detector", scene, member), member),
+                "sdm": lambda: self._search(scene, self.run("detector", scene, member), member),
                 "reloc": lambda: self.relocate(scene, self.run("sdm", scene, member), member),
             }
             scene.results[stage] = steps[stage]()
@@ -95,6 +95,13 @@ class Chain:
         usual = 100 + 25 * len(self.setup.classes) + 10 * self.setup.most_objects
         limit = self._for_area(self.settings.sdm.candidates or usual, scene)
         return found[suppress(found.xyxy, found.scores, _CANDIDATE_OVERLAP, found.class_ids, limit)]
+
+    def _search(self, scene: Scene, coarse: Detections, member: int | None) -> Detections:
+        return self.searched(coarse, self.descend(scene, coarse, member))
+
+    def searched(self, coarse: Detections, descended: Detections) -> Detections:
+        """Where descent ended and also where it began, as the paper ranks both."""
+        return Detections.join([descended, coarse[self._confident(coarse)]])
 
     def descend(self, scene: Scene, found: Detections, member: int | None) -> Detections:
         """The same rows, with the confident ones moved and scored again."""

@@ -16,7 +16,6 @@ from relaxdet.pipeline.rescoring import Rescoring, evidence, fit_weights
 from relaxdet.pipeline.settings import SuppressionSettings
 
 _OVERLAPS = (0.4, 0.3, 0.5, 0.6)
-_CLEAR_GAIN = 0.002
 _MOST_IMAGES_TO_CHOOSE = 1300
 _FEWEST_TO_RESCORE = 100
 
@@ -80,10 +79,15 @@ def fit_decision(
         members.append(fit_weights(table[~own], pooled.class_ids[~own], true[~own], len(classes)))
         scores[own] = (table[own] * members[-1][pooled.class_ids[own]]).sum(axis=1)
     rescored = precisions(scores)
-    if not settings.rescoring and fmean(rescored.values()) < fmean(held_out.values()) + _CLEAR_GAIN:
+    if not settings.rescoring and fmean(rescored.values()) < fmean(held_out.values()) + _clear_gain(objects):
         return Decision(overlap, voting, plain), held_out
     calibration = calibrate(scores, pooled.class_ids, true, objects)
     return Decision(overlap, voting, calibration, Rescoring(plain, np.mean(members, axis=0))), rescored
+
+
+def _clear_gain(objects: np.ndarray) -> float:
+    """A difference in mAP that is unlikely to be luck with these numbers of objects."""
+    return 0.15 / np.sqrt(max(objects.sum(), 1))
 
 
 def _choose_suppression(
@@ -97,8 +101,9 @@ def _choose_suppression(
 
     overlaps = (settings.overlap,) if settings.overlap else _OVERLAPS
     voting = settings.voting is not False
-    merits = [merit(overlap, voting) - _CLEAR_GAIN * (overlap != overlaps[0]) for overlap in overlaps]
+    margin = _clear_gain(count_objects(dataset.samples, len(dataset.classes)))
+    merits = [merit(overlap, voting) - margin * (overlap != overlaps[0]) for overlap in overlaps]
     overlap = overlaps[int(np.argmax(merits))]
     if settings.voting is None:
-        voting = merit(overlap, False) <= max(merits) + _CLEAR_GAIN
+        voting = merit(overlap, False) <= max(merits) + margin
     return overlap, voting

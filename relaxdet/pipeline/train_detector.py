@@ -28,7 +28,7 @@ def train_detector(job: TrainingJob, chain: Chain) -> tuple[Parts, list[str]]:
     negatives = int(np.clip(40 * len(job.samples) + 10 * objects.sum(), 12_000, 50_000 + 8000 * len(objects)))
     total = positives.sum() + negatives
     share = (settings.samples or min(total, _MOST_SAMPLES)) / total
-    learners = settings.learners or int(np.clip(np.sqrt(objects.sum()) * 9, 384, 1024)) // 16 * 16
+    learners = settings.learners or int(np.clip(np.sqrt(objects.sum()) * 7, 384, 1024)) // 16 * 16
     descriptor = detector_descriptor(
         job.setup.channels.block_kinds, settings.regions, settings.context, job.rng("regions")
     )

@@ -68,7 +68,7 @@ def _megapixels(job: TrainingJob) -> float:
 
 def _places(job: TrainingJob, chain: Chain, proposer: Proposer) -> np.ndarray:
     chain = replace(chain, parts=chain.parts | Parts(proposer=proposer))
-    views = job.held_out_views(max(_megapixels(job) / 3, 20), objects_only=True)
+    views = job.held_out_views(_megapixels(job) / 2, objects_only=True)
     return np.vstack(list(job.map(partial(_first_hits, chain), views, "proposals: held-out recall")))
 
 

@@ -65,7 +65,8 @@ def _descend_each(chain: Chain, scene: Scene, shortlists: list[Detections]) -> l
     _, distinct, places = np.unique(keys, return_index=True, return_inverse=True)
     moved = chain.descend(scene, joined[distinct], None)
     ends = np.cumsum([len(found) for found in shortlists])
-    return [moved[rows] for rows in np.split(places, ends[:-1])]
+    pairs = zip(shortlists, np.split(places, ends[:-1]), strict=True)
+    return [chain.searched(coarse, moved[rows]) for coarse, rows in pairs]
 
 
 def _ranked(model: Model, stage: str, scene: Scene, found: Detections) -> Detections:
