@@ -64,7 +64,7 @@ class DescentSettings(Section):
     max_steps: int = Field(2, ge=1, le=50)
     min_gain: float = Field(0.03, ge=0, lt=1)
     aspect: bool = True
-    samples: int = Field(6000, ge=100)
+    samples: int = Field(5000, ge=100)
     min_chance: float = Field(0.01, gt=0, lt=1)
     candidates: int | None = Field(None, ge=1, le=100_000)
 

@@ -56,4 +56,6 @@ def train_detector(job: TrainingJob, chain: Chain) -> tuple[Parts, list[str]]:
 
 
 def _proposals(chain: Chain, labelled: Labelled) -> np.ndarray:
-    return chain.proposals(labelled.scene, labelled.member)
+    """Only a few will be drawn, so a long list is thinned before its features are paid for."""
+    boxes = chain.proposals(labelled.scene, labelled.member)
+    return labelled.rng.permutation(boxes)[: max(len(boxes) // 2, 200)]

@@ -23,7 +23,7 @@ def train_relocalization(job: TrainingJob, chain: Chain) -> tuple[Parts, list[st
     assert detector
     learners = min(settings.learners, detector.cascade.learners)
     views = job.views(1, objects_only=True)
-    wanted = settings.boxes or np.minimum(40 * job.object_counts, 8000)
+    wanted = settings.boxes or np.minimum(40 * job.object_counts, 6000)
     sample = partial(_codes, chain, learners, wanted / job.objects_in(views))
     moves = Moves.join(job.map(sample, views, "re-localization: sampling"))
 
