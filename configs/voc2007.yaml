@@ -1,4 +1,4 @@
-# The bundled `voc2007` model: make voc2007 VOC=PATH
+# Our recipe for the 20 classes of VOC 2007: make voc2007 VOC=PATH
 memory_gb: 8
 resolution:  # Photos keep their size.
   max_scale: 1.25

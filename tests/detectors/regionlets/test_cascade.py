@@ -8,7 +8,7 @@ from relaxdet.detectors.regionlets import boosting
 from relaxdet.detectors.regionlets.boosting import Boosting, boost, rejection_floors
 from relaxdet.detectors.regionlets.cascade import STAGE, Cascade
 from relaxdet.detectors.regionlets.detector import RegionletsDetector
-from relaxdet.detectors.regionlets.mining import Bank, Quota, Samples, mine
+from relaxdet.detectors.regionlets.mining import Bank, Quota, Samples, draw_by_hardness, mine
 from relaxdet.detectors.regionlets.splits import fit_learner
 from relaxdet.features.pools import Descriptor, grid, make_pool
 from relaxdet.features.scene import Scene
@@ -124,7 +124,7 @@ def problem(rng, count=1200):
 
 def boosted(bank, positive, table=False):
     rows, plan = np.arange(len(bank)), Boosting(32, 2, table, draws=512, regions=4)
-    return boost(bank, rows, positive, rows % 2, plan, np.random.default_rng(0))
+    return boost(bank, rows, positive, rows % 2, np.ones(len(rows)), plan, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("table", [False, True], ids=["trees", "tables"])
@@ -183,11 +183,27 @@ def test_mining_takes_no_sample_from_difficult_objects_or_crowds(rng):
     assert len(negatives) > 20 and iou(negatives, truth).max() < 0.4 and negatives[:, 1].max() < 100
 
 
-def test_the_working_set_holds_the_positives_and_the_hardest_negatives(rng):
-    cascade, bank = random_cascade(rng, -np.inf), Bank(500, 64, 2)
-    verdicts = np.repeat(np.int8([[1, 1], [0, 0], [-1, -1]]), [10, 90, 500], axis=0)
-    bank.extend([Samples(rng.integers(256, size=(600, 64), dtype=np.uint8), verdicts, 0)])
-    rows = bank.working_set(1, cascade, 80, rng)
-    hardest = 100 + np.argsort(-cascade.scores(bank.features)[100:, 1])[:50]
-    assert bank.count == 500 and len(rows) == 110 and {*range(10), *hardest} <= set(rows)
-    assert not set(range(10, 100)) & set(rows)
+def test_a_draw_favours_the_hard_and_its_rarities_count_the_whole(rng):
+    hardness = np.repeat([0, 0.01, 1], [40_000, 9000, 1000])
+    rows, rarity = draw_by_hardness(hardness, 1000, rng)
+    assert np.histogram(rows, [0, 40_000, 49_000, 50_000])[0] == pytest.approx([160, 102, 738], rel=0.25)
+    assert rarity.sum() == pytest.approx(50_000, rel=0.15)
+
+
+class FixedScores:
+    def __init__(self, scores):
+        self.scores = lambda *_: scores
+
+
+def test_the_working_set_keeps_a_hard_negative_after_it_is_learned(rng):
+    bank = Bank(2000, 64, 2)
+    verdicts = np.repeat(np.int8([[1, 1], [0, 0], [-1, -1]]), [10, 90, 2000], axis=0)
+    bank.extend([Samples(np.zeros((2100, 64), np.uint8), verdicts, np.ones(2100), 0)])
+    hard = np.arange(100, 150)
+    fooled = np.where(np.isin(np.arange(2000), hard), 5, -20).astype(np.float32)
+    for scores in (fooled, np.full(2000, -20, np.float32)):
+        rows, weights = bank.working_set(1, FixedScores(scores), 80, rng)
+        assert bank.count == 2000 and {*range(10), *hard} <= set(rows)
+        assert not set(range(10, 100)) & set(rows)
+        # 20 of the 100 draws are spread over 1,900 negatives, so an easy one stands for 95.
+        assert (weights[rows < 150] == 1).all() and weights[rows >= 150] == pytest.approx(95**0.5, rel=1e-3)
