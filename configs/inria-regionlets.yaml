@@ -11,5 +11,7 @@ proposals:
   top: 200
 detector:
   negatives: empty-images  # Many bystanders in the training photos have no label.
-  learners: 512
-  samples: 50000
+  learners: 1024
+  shrinkage: 0.25
+  rounds: 3
+  samples: 90000
