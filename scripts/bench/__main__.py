@@ -55,7 +55,7 @@ def parse_options() -> argparse.Namespace:
     for flag, kind, default, meaning in (
         ("--peers", Path, None, "the Python that has OpenCV 4 contrib and dlib"),
         ("--keep-dlib", Path, None, "a folder that keeps dlib's detectors and training times for later runs"),
-        ("--voc-model", str, "voc2007", "the 20-class model"),
+        ("--voc-model", str, None, "a 20-class model, as `make voc2007` trains"),
         ("--propose-model", str, None, "a model to rank proposals; by default none does"),
         ("--pedestrian-model", str, "pedestrian", "the Regionlets model of people"),
         ("--coarse-to-fine-model", str, None, "the coarse-to-fine model of people; left out by default"),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness import TOP, Harness, Line, python_seconds, spread
 from processes import cli, run
+from sets import NotFound
 
 import relaxdet
 from relaxdet.boxes import as_boxes
@@ -73,6 +74,8 @@ def propose(bench: Harness) -> Iterator[Line]:
 
 def voc2007(bench: Harness) -> Iterator[Line]:
     """20-class detection against selective search alone."""
+    if not bench.options.voc_model:
+        raise NotFound("it needs --voc-model")
     for size, images, search in bench.selective_search[1]:
         peer = "selective search", search["seconds"]
         yield from detection(bench, f"detect, VOC, {size}", bench.options.voc_model, images, peer, "≥ 12×")
@@ -160,16 +163,17 @@ def threads(bench: Harness) -> Iterator[Line]:
 def start_up(bench: Harness) -> Iterator[Line]:
     """Whole processes, with kernels cached."""
     yield Line("--help", f"{min(cli('--help').seconds for _ in range(3)):.2f} s", target="≤ 0.3 s")
-    model, photo = bench.options.voc_model, bench.photo
+    model, photo = bench.options.voc_model or bench.options.pedestrian_model, bench.photo
     seconds = bench.start_up(["detect", "--model", model], photo)
-    yield Line("one photo, VOC model, whole process, CLI", f"{seconds:.2f} s", target="≤ 1.5 s")
+    yield Line("one photo, whole process, CLI", f"{seconds:.2f} s", target="≤ 1.5 s")
     script = "import sys, relaxdet; relaxdet.load(sys.argv[1]).detect(sys.argv[2])"
     seconds = run(sys.executable, "-c", script, model, photo).seconds
-    yield Line("one photo, VOC model, whole process, Python", f"{seconds:.2f} s", target="≤ 1.5 s")
+    yield Line("one photo, whole process, Python", f"{seconds:.2f} s", target="≤ 1.5 s")
 
 
 def first_run(bench: Harness) -> Iterator[Line]:
     """The first detection after installing, which compiles the kernels."""
     empty_cache = {"NUMBA_CACHE_DIR": str(bench.new_folder())}
-    cost = cli("detect", "--model", bench.options.voc_model, bench.photo, environment=empty_cache)
-    yield Line("one photo, VOC model, first run", f"{cost.seconds:.1f} s", target="< 30 s")
+    model = bench.options.voc_model or bench.options.pedestrian_model
+    cost = cli("detect", "--model", model, bench.photo, environment=empty_cache)
+    yield Line("one photo, first run", f"{cost.seconds:.1f} s", target="< 30 s")
