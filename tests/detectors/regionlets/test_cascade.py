@@ -207,3 +207,10 @@ def test_the_working_set_keeps_a_hard_negative_after_it_is_learned(rng):
         assert not set(range(10, 100)) & set(rows)
         # 20 of the 100 draws are spread over 1,900 negatives, so an easy one stands for 95.
         assert (weights[rows < 150] == 1).all() and weights[rows >= 150] == pytest.approx(95**0.5, rel=1e-3)
+
+
+def test_a_bank_on_disk_boosts_the_same_cascade(rng):
+    features, positive = problem(rng)
+    bank = Bank(2000, features.shape[1], 1, on_disk=True)
+    bank.extend([Samples(features, np.int8(positive[:, None]), np.ones(len(features)), 0)])
+    assert np.array_equal(boosted(bank.features, positive).votes, boosted(features, positive).votes)
