@@ -11,8 +11,7 @@ from relaxdet.lanes import LANES, load, maximum, minimum, splat, store
 
 CELL = 4
 CELL_MAX = 100
-MAX_REGION_CELLS = 65535 // CELL_MAX
-"""Integral images are 16-bit and wrap around, so sums are exact only up to this area."""
+"""Integral images are 16-bit and wrap around, so sums are exact only up to 65535 / CELL_MAX cells."""
 
 
 def cell_means(image: np.ndarray) -> np.ndarray:

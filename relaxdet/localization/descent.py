@@ -86,9 +86,12 @@ def fit_step(
     def own(class_id: int) -> Moves:
         return moves[moves.class_ids == class_id]
 
+    def alone(class_id: int) -> LinearMaps:
+        samples = own(class_id)
+        return solve(samples, samples.offsets, objects[class_id])
+
     if len(objects) == 1 or objects.min() >= _ENOUGH_ALONE:
-        alone = map_classes(lambda c: solve(own(c), own(c).offsets, objects[c]), range(len(objects)))
-        return LinearMaps.join(list(alone))
+        return LinearMaps.join(list(map_classes(alone, range(len(objects)))))
     pooled = moves[np.arange(0, len(moves.folds), len(moves.folds) // 12000 + 1)]
     shared = solve(pooled, pooled.offsets, objects.sum())
 

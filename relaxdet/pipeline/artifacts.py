@@ -119,15 +119,14 @@ def read_stages(folder: Path, stages: tuple[str, ...]) -> list[Artifact]:
     return artifacts
 
 
-def read_folder(folder: Path, last: str = STAGES[-1]) -> list[Artifact]:
-    """All the stages that a folder holds, up to `last`."""
+def read_folder(folder: Path) -> list[Artifact]:
+    """All the stages that a folder holds."""
     present = [stage for stage in STAGES if artifact_path(folder, stage).exists()]
     if not present:
         raise RelaxdetError(f"{folder} holds no model. Run `relaxdet train --data PATH --model {folder}`.")
     applicable = read(folder, "detector").applicable if "detector" in present else STAGES
-    wanted = [stage for stage in applicable if STAGES.index(stage) <= STAGES.index(last)]
-    count = max((index + 1 for index, stage in enumerate(wanted) if stage in present), default=1)
-    return read_stages(folder, tuple(wanted[:count]))
+    count = max((index + 1 for index, stage in enumerate(applicable) if stage in present), default=1)
+    return read_stages(folder, applicable[:count])
 
 
 def fingerprints(artifacts: list[Artifact]) -> dict[str, str]:

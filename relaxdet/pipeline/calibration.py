@@ -21,14 +21,18 @@ class Calibration:
         return _probabilities(self.lines, scores, class_ids)
 
     def log_odds(self, scores: np.ndarray, class_ids: np.ndarray) -> np.ndarray:
-        return self.lines[class_ids, 0] * scores + self.lines[class_ids, 1]
+        return _log_odds(self.lines, scores, class_ids)
 
     def thresholds(self, recall: float | None = None) -> np.ndarray:
         return self.best_f1 if recall is None else self.by_recall[:, int(np.ceil(round(recall * 100, 6)))]
 
 
+def _log_odds(lines: np.ndarray, scores: np.ndarray, class_ids: np.ndarray) -> np.ndarray:
+    return lines[class_ids, 0] * scores + lines[class_ids, 1]
+
+
 def _probabilities(lines: np.ndarray, scores: np.ndarray, class_ids: np.ndarray) -> np.ndarray:
-    log_odds = lines[class_ids, 0] * scores + lines[class_ids, 1]
+    log_odds = _log_odds(lines, scores, class_ids)
     # The tails are squeezed, or floats would round high scores into ties at 1.
     excess = np.maximum(np.abs(log_odds) - 12, 0)
     return 1 / (1 + np.exp(np.sign(log_odds) * (excess - np.log1p(excess)) - log_odds))

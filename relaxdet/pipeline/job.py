@@ -12,6 +12,7 @@ import numpy as np
 from relaxdet.boxes import areas, clip, sizes
 from relaxdet.data.dataset import Sample
 from relaxdet.data.images import read_image
+from relaxdet.evaluation.metrics import count_objects
 from relaxdet.features.scene import Scene, resize
 from relaxdet.labelled import Labelled
 from relaxdet.pipeline.augmentation import augment
@@ -152,8 +153,7 @@ class TrainingJob:
 
     @cached_property
     def object_counts(self) -> np.ndarray:
-        class_ids = np.concatenate([sample.class_ids[~sample.ignored] for sample in self.samples])
-        return np.bincount(class_ids, minlength=len(self.classes))
+        return count_objects(self.samples, len(self.classes))
 
     def object_sizes(self) -> tuple[np.ndarray, np.ndarray]:
         """The (n, 2) sizes of the objects in the pixels of the scenes that find them, and their classes."""
@@ -198,8 +198,7 @@ class TrainingJob:
     def objects_in(self, views: Iterable[View]) -> np.ndarray:
         """How many objects of each class these views show, and at least one."""
         samples = [self.samples[view.image] for view in views]
-        class_ids = np.concatenate([np.empty(0, np.int64), *(s.class_ids[~s.ignored] for s in samples)])
-        return np.maximum(np.bincount(class_ids, minlength=len(self.classes)), 1)
+        return np.maximum(count_objects(samples, len(self.classes)), 1)
 
     def map(
         self, function: Callable[[Labelled], Result], views: Sequence[View], title: str

@@ -23,6 +23,7 @@ from relaxdet.pipeline.chain import Chain
 from relaxdet.pipeline.config import resolve
 from relaxdet.pipeline.framing import Tile
 from relaxdet.pipeline.image_keys import image_key
+from relaxdet.pipeline.relabelling import wanted_classes
 from relaxdet.pipeline.settings import Settings
 from relaxdet.pipeline.stage_settings import AT_DETECTION, changed_setting
 from relaxdet.pipeline.summary import Summary
@@ -179,9 +180,7 @@ def load_model(source: str | PathLike[str], overrides: Mapping[str, Any] | None 
     settings = resolve(last.settings, dict(overrides or {}))
     if changed := changed_setting(last.settings, settings.recipe(), last.stage, AT_DETECTION):
         raise UsageError(f"{source} was trained with another value of {changed}. Train again to change it.")
-    for name in settings.classes or ():
-        if name not in last.classes:
-            raise UsageError(f"The model has no class {name!r}; its classes are {', '.join(last.classes)}.")
+    wanted_classes(last.classes, settings.classes)  # Refuses a name that the model lacks.
     return Model(tuple(artifacts), settings)
 
 
