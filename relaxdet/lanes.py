@@ -63,12 +63,14 @@ def load(_: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
-    """Write 32 elements. An unsigned array takes them truncated, so they must be in its range."""
+    """Write 32 elements. An integer array takes them truncated, so they must be in its range."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         pointer, vector = _pointer(context, builder, array, *values[:2]), values[2]
         if array.dtype != types.float32:
-            vector = builder.trunc(builder.fptosi(vector, _WHOLES), pointer.type.pointee)
+            vector = builder.fptosi(vector, _WHOLES)
+        if array.dtype.bitwidth < 32:
+            vector = builder.trunc(vector, pointer.type.pointee)
         builder.store(vector, pointer, align=1)
 
     return types.none(array, types.intp, _lanes), generate
@@ -114,6 +116,11 @@ def splat(_: Any, value: Any) -> Any:
 @intrinsic
 def root(_: Any, lanes: Any) -> Any:
     return _lanes(_lanes), lambda context, builder, _, values: _call(builder, "sqrt", _FLOATS, *values)
+
+
+@intrinsic
+def floor(_: Any, lanes: Any) -> Any:
+    return _lanes(_lanes), lambda context, builder, _, values: _call(builder, "floor", _FLOATS, *values)
 
 
 @intrinsic

@@ -1,6 +1,7 @@
 """The kinds of channel that a model uses, with all that was learned for them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -29,7 +30,7 @@ class Channels:
     part_axes: np.ndarray | None = None
     """(32, 16): parts are matched on the principal components of HOG cells, at half the cost."""
 
-    @property
+    @cached_property
     def block_kinds(self) -> tuple[str, ...]:
         """The kind of each block of 32 channels."""
         counts = {"lbp": 2}

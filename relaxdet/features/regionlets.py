@@ -6,6 +6,7 @@ a box outside it. A region pools the square-rooted means of 32 channels over its
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from relaxdet.boxes import as_boxes
 from relaxdet.features.cells import CELL_MAX
 from relaxdet.features.scene import Scene
 from relaxdet.jit import inlined, kernel
-from relaxdet.lanes import LANES, maximum, minimum, rectangle_sum, root, splat, store
+from relaxdet.lanes import LANES, floor, load, maximum, minimum, rectangle_sum, root, splat, store
 
 UNITS = 24
 MARGIN = 12
@@ -43,6 +44,13 @@ class Pool:
     def blocks(self) -> frozenset[int]:
         return frozenset(self.regions[:, 0].tolist())
 
+    @cached_property
+    def _columns(self) -> np.ndarray:
+        """float32 (5, m): the four edges and the block of each regionlet, laid out for vectors."""
+        blocks = np.repeat(self.regions[:, 0], self.regions[:, 1])
+        table = np.pad(np.column_stack([self.regionlets, blocks]), ((0, -len(blocks) % LANES), (0, 0)))
+        return np.ascontiguousarray(table.T, np.float32)
+
     def read(self, scene: Scene, boxes: np.ndarray) -> np.ndarray:
         """uint8 (boxes, width)."""
         features = np.empty((len(boxes), self.width), np.uint8)
@@ -54,7 +62,7 @@ class Pool:
         for level in np.flatnonzero(np.bincount(levels)).tolist():
             integrals, scale = scene.integrals(level, self.blocks), scene.cells_per_pixel(level)
             rows = np.flatnonzero(levels == level)
-            _read(integrals, as_boxes(boxes), scale, rows, self.regions, self.regionlets, features, column)
+            _read(integrals, as_boxes(boxes), scale, rows, self.regions, self._columns, features, column)
 
     def snap(self, scene: Scene, boxes: np.ndarray) -> np.ndarray:
         """The boxes that `read` really describes. Regressing from these spares the rounding error."""
@@ -66,14 +74,15 @@ class Pool:
 
 
 @inlined
-def _rule(low: float, high: float, limit: int, lines: np.ndarray) -> None:
-    """The cell edge of each unit line, from one margin to the other."""
-    start = np.int32(np.floor(low + np.float32(0.5)))
-    length = np.maximum(np.int32(np.floor(high + np.float32(0.5))) - start, 1)
-    for line in range(len(lines)):
-        twice = np.uint32(np.uint32(line + UNITS - MARGIN) * np.uint32(2 * length) + np.uint32(UNITS))
-        edge = np.int32(start - length + np.int32(twice // np.uint32(2 * UNITS)))
-        lines[line] = min(max(edge, np.int32(-1)), np.int32(limit))
+def _cell_edges(lows: Any, highs: Any, low: np.float32, high: np.float32, limit: int) -> tuple[Any, Any]:
+    """Regionlets' edges, from units of a box that spans `low` to `high` to whole cells inside the image."""
+    start = np.floor(low + np.float32(0.5))
+    length = splat(max(np.floor(high + np.float32(0.5)) - start, np.float32(1)))
+    half = splat(UNITS / 2 + 0.5)  # A little over half a cell, so that no rounding error breaks a tie.
+    first = splat(start) + floor((lows * length + half) * splat(1 / UNITS))
+    last = splat(start) + floor((highs * length + half) * splat(1 / UNITS))
+    first = minimum(maximum(first, splat(-1)), splat(limit))
+    return maximum(first, splat(0)), minimum(maximum(last, first + splat(1)), splat(limit))
 
 
 @kernel
@@ -83,33 +92,37 @@ def _read(
     scale: np.ndarray,
     rows: np.ndarray,
     regions: np.ndarray,
-    regionlets: np.ndarray,
+    columns: np.ndarray,
     features: np.ndarray,
     column: int,
 ) -> None:
-    height, width = integrals.shape[1] - 1, integrals.shape[2] - 1
-    row_step = (width + 1) * LANES
-    across, down = np.empty(64, np.int32), np.empty(64, np.int32)
+    height, width, count = integrals.shape[1] - 1, integrals.shape[2] - 1, columns.shape[1]
+    uppers, lowers = np.empty(count, np.int32), np.empty(count, np.int32)
+    breadths, gains = np.empty(count, np.int32), np.empty(count, np.float32)
     for row in rows:
-        _rule(boxes[row, 0] * scale[0], boxes[row, 2] * scale[2], width, across)
-        _rule(boxes[row, 1] * scale[1], boxes[row, 3] * scale[3], height, down)
-        regionlet = np.uint64(0)
+        x1, x2 = boxes[row, 0] * scale[0], boxes[row, 2] * scale[2]
+        y1, y2 = boxes[row, 1] * scale[1], boxes[row, 3] * scale[3]
+        # Placing a regionlet takes more steps than summing it, so 32 are placed at a time.
+        for run in range(0, count, LANES):
+            left, right = _cell_edges(load(columns, run), load(columns, 2 * count + run), x1, x2, width)
+            top, bottom = _cell_edges(
+                load(columns, count + run), load(columns, 3 * count + run), y1, y2, height
+            )
+            block = load(columns, 4 * count + run) * splat(height + 1)
+            store(uppers, run, (block + top) * splat(width + 1) + left)
+            store(lowers, run, (block + bottom) * splat(width + 1) + left)
+            store(breadths, run, right - left)
+            store(gains, run, splat(_BYTE_SCALE) / maximum((right - left) * (bottom - top), splat(1)))
+        at = np.uint64(0)
         for region in range(len(regions)):
-            block = regions[region, 0] * (height + 1) * row_step
             strongest = latest = earlier = splat(0)
             for _ in range(regions[region, 1]):
-                left = across[np.uint32(regionlets[regionlet, 0] + MARGIN)]
-                top = down[np.uint32(regionlets[regionlet, 1] + MARGIN)]
-                right = min(max(across[np.uint32(regionlets[regionlet, 2] + MARGIN)], left + 1), width)
-                bottom = min(max(down[np.uint32(regionlets[regionlet, 3] + MARGIN)], top + 1), height)
-                left, top = max(left, 0), max(top, 0)
-                regionlet += np.uint64(1)
                 sums = rectangle_sum(
-                    integrals, block + top * row_step, block + bottom * row_step, left * LANES, right * LANES
+                    integrals, uppers[at] * LANES, lowers[at] * LANES, 0, breadths[at] * LANES
                 )
-                area = np.float32(max((right - left) * (bottom - top), 1))
-                earlier, latest = latest, sums * splat(np.float32(_BYTE_SCALE) / area)
+                earlier, latest = latest, sums * splat(gains[at])
                 strongest = maximum(strongest, latest)
+                at += np.uint64(1)
             if regions[region, 2] == CONTRAST:
                 value = maximum(root(earlier) - root(latest) + splat(128), splat(0))
             else:
