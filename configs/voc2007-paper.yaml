@@ -8,9 +8,9 @@ augmentation:
   rotations: false
   tilt: 0
   light: 0
-holdout:  # One model a class, on all but a tenth of the images, which calibrates it.
-  folds: 10
-  members: 1
+holdout:  # A class's 6,144 tables are boosted in three runs, each without a twelfth of the images.
+  folds: 12
+  members: 3
 features:
   channels: [hog, lbp, covariance]
 proposals:
@@ -29,9 +29,10 @@ proposals:
 detector:
   learner: table  # Eq. 10.
   context: false
-  learners: 6144
+  learners: 2048
   regions: 640
-  shrinkage: 0.3
+  detail: 0.5
+  shrinkage: 0.6
   rounds: 2
   rejection_loss: 0.03
 sdm:
@@ -39,7 +40,8 @@ sdm:
   max_steps: 30
 reloc:  # Eq. 9.
   boxes: 80000
-  learners: 1024
+  learners: 384
+  verifier: false
 suppression:
   voting: false
   rescoring: false

@@ -4,8 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relaxdet.boxes import iou, share_inside
+from relaxdet.boxes import clip, iou, perturb, share_inside
 from relaxdet.features.scene import Scene
+
+
+def draw_counts(expected: np.ndarray | float, rng: np.random.Generator) -> np.ndarray:
+    """Whole numbers with the given expectation."""
+    return np.floor(expected + rng.random(np.shape(expected))).astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +31,13 @@ class Labelled:
     def targets(self) -> tuple[np.ndarray, np.ndarray]:
         """The boxes and classes of the objects to learn."""
         return self.boxes[~self.ignored], self.class_ids[~self.ignored]
+
+    def jittered(self, per_object: np.ndarray, spread: float) -> tuple[np.ndarray, np.ndarray]:
+        """Boxes around the targets, from exact to `spread`, and the index of each one's target."""
+        targets, class_ids = self.targets
+        owners = np.repeat(np.arange(len(targets)), draw_counts(per_object[class_ids], self.rng))
+        boxes = perturb(targets[owners], self.rng.uniform(0, spread, (len(owners), 1)), self.rng)
+        return clip(boxes, self.scene.width, self.scene.height), owners
 
     def overlaps(self, boxes: np.ndarray) -> np.ndarray:
         """(boxes, objects) IoU; for a crowd, the share of the box that lies inside it."""

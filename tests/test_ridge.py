@@ -15,7 +15,8 @@ def test_predictions_equal_matrix_products(member):
 
 
 @pytest.mark.parametrize("samples", [40, 400], ids=["dual", "primal"])
-def test_each_member_is_the_ridge_solution_without_its_fold(samples):
+def test_each_member_is_the_ridge_solution_without_its_fold(samples, monkeypatch):
+    monkeypatch.setattr("relaxdet.ridge._PANEL", 16)
     rng, penalty = np.random.default_rng(0), 3e5
     features, targets = rng.integers(256, size=(samples, 64), dtype=np.uint8), rng.normal(size=(samples, 4))
     folds = rng.integers(4, size=samples)

@@ -51,6 +51,57 @@ def learn_codebook(patches: np.ndarray, size: int, damping: float, seed: int) ->
     return Codebook(np.ascontiguousarray(blocks), -mean @ filters, float(0.1 * np.median(energy) + 1e-6))
 
 
+def convolve(padded: np.ndarray, filters: np.ndarray, dilation: int) -> np.ndarray:
+    """The plain responses of `filters`, shaped like a codebook's, at every place where they fit."""
+    rows, columns = (side - (filters.shape[1] - 1) * dilation for side in padded.shape[:2])
+    bias = np.zeros(len(filters) * LANES, np.float32)
+    responses = np.empty((rows * columns + _TOGETHER, len(bias)), np.float32)
+    _respond(padded, filters, bias, 1, dilation, 0, rows, columns, responses)
+    return responses[: rows * columns].reshape(rows, columns, -1)
+
+
+@kernel
+def _respond(
+    padded: np.ndarray,
+    filters: np.ndarray,
+    bias: np.ndarray,
+    stride: int,
+    dilation: int,
+    first_row: int,
+    end_row: int,
+    positions: int,
+    responses: np.ndarray,
+) -> None:
+    """Fill `responses` row after row. It needs `_TOGETHER` spare places at its end."""
+    blocks, side, _, depth, _ = filters.shape
+    size, values = len(bias), padded.reshape(-1)
+    for row in range(end_row - first_row):
+        for block in range(blocks):
+            # Four positions at a time share each load of the filters.
+            for x in range(0, positions, _TOGETHER):
+                to_second = np.uint64(min(1, positions - 1 - x) * stride * depth)
+                to_third = np.uint64(min(2, positions - 1 - x) * stride * depth)
+                to_fourth = np.uint64(min(3, positions - 1 - x) * stride * depth)
+                first = second = third = fourth = load(bias, block * LANES)
+                tap = block * side * side * depth * LANES
+                for down in range(side):
+                    for across in range(side):
+                        pixel = ((first_row + row) * stride + down * dilation) * padded.shape[1] + x * stride
+                        for channel in range(depth):
+                            at = np.uint64((pixel + across * dilation) * depth + channel)
+                            weights = load(filters, tap)
+                            tap += LANES
+                            first = first + weights * splat(values[at])
+                            second = second + weights * splat(values[at + to_second])
+                            third = third + weights * splat(values[at + to_third])
+                            fourth = fourth + weights * splat(values[at + to_fourth])
+                start = (row * positions + x) * size + block * LANES
+                store(responses, start, first)
+                store(responses, start + size, second)
+                store(responses, start + 2 * size, third)
+                store(responses, start + 3 * size, fourth)
+
+
 @kernel
 def _encode(
     padded: np.ndarray,
@@ -62,35 +113,11 @@ def _encode(
     pooling: int,
     cells: np.ndarray,
 ) -> None:
-    blocks, side, _, depth, _ = filters.shape
     rows, columns, size = cells.shape
-    positions = columns * pooling
-    values = padded.reshape(-1)
+    blocks, positions = len(filters), columns * pooling
     responses = np.empty((positions + _TOGETHER, size), np.float32)
     for y in range(rows * pooling):
-        for block in range(blocks):
-            # Four positions at a time share each load of the filters.
-            for x in range(0, positions, _TOGETHER):
-                first = second = third = fourth = load(bias, block * LANES)
-                to_second = np.uint64(min(1, positions - 1 - x) * stride * depth)
-                to_third = np.uint64(min(2, positions - 1 - x) * stride * depth)
-                to_fourth = np.uint64(min(3, positions - 1 - x) * stride * depth)
-                tap = block * side * side * depth * LANES
-                for down in range(side):
-                    for across in range(side):
-                        pixel = (y * stride + down * dilation) * padded.shape[1] + x * stride
-                        for channel in range(depth):
-                            at = np.uint64((pixel + across * dilation) * depth + channel)
-                            weights = load(filters, tap)
-                            tap += LANES
-                            first = first + weights * splat(values[at])
-                            second = second + weights * splat(values[at + to_second])
-                            third = third + weights * splat(values[at + to_third])
-                            fourth = fourth + weights * splat(values[at + to_fourth])
-                store(responses, x * size + block * LANES, first)
-                store(responses, (x + 1) * size + block * LANES, second)
-                store(responses, (x + 2) * size + block * LANES, third)
-                store(responses, (x + 3) * size + block * LANES, fourth)
+        _respond(padded, filters, bias, stride, dilation, y, y + 1, positions, responses)
         for x in range(positions):
             energy = splat(0)
             for block in range(blocks):

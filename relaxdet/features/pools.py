@@ -16,6 +16,7 @@ Region = tuple[int, int, list[Rectangle]]
 """A block of channels, how it is pooled, and the regionlets."""
 
 _SHARE = {"hog": 3.0, "lbp": 0.9, "covariance": 1.0, "colour": 0.7, "textures": 0.8, "parts": 0.8}
+_DETAIL_REGIONLETS = 7
 _WHOLE: Rectangle = (0, 0, UNITS, UNITS)
 _CORE: Rectangle = (5, 5, UNITS - 5, UNITS - 5)
 
@@ -101,14 +102,27 @@ def _shifted(rectangle: Rectangle, x: int, y: int, margin: int) -> Rectangle:
     return left + x, top + y, right + x, bottom + y
 
 
+def _random_block(block_kinds: Sequence[str], rng: np.random.Generator) -> int:
+    shares = np.array([_SHARE[kind] for kind in block_kinds])
+    return int(rng.choice(len(shares), p=shares / shares.sum()))
+
+
+def _random_margin(rng: np.random.Generator, context: bool) -> int:
+    return int(rng.choice([0, 2, 8], p=[0.5, 0.35, 0.15])) if context else 0
+
+
+def _scattered(
+    first: Rectangle, copies: int, reach: int, margin: int, rng: np.random.Generator
+) -> list[Rectangle]:
+    shifts = rng.integers(-reach, reach + 1, (copies, 2)).tolist()
+    return [first, *(_shifted(first, x, y, margin) for x, y in shifts)]
+
+
 def _random_region(
     block_kinds: Sequence[str], rng: np.random.Generator, largest: int, context: bool
 ) -> Region:
-    shares = np.array([_SHARE[kind] for kind in block_kinds])
-    block = int(rng.choice(len(shares), p=shares / shares.sum()))
+    block, margin, style = _random_block(block_kinds, rng), _random_margin(rng, context), rng.random()
     smallest = 3 if block_kinds[block] == "hog" else 5
-    margin = int(rng.choice([0, 2, 8], p=[0.5, 0.35, 0.15])) if context else 0
-    style = rng.random()
     if style < 0.45:
         return block, MAX_POOLED, [_rectangle(rng, smallest, largest, margin)]
     first = _rectangle(rng, smallest, min(largest, 14), margin)
@@ -116,8 +130,17 @@ def _random_region(
         width, height = first[2] - first[0], first[3] - first[1]
         x, y = [(width, 0), (-width, 0), (0, height), (0, -height)][rng.integers(4)]
         return block, CONTRAST, [first, _shifted(first, x, y, MARGIN)]
-    shifts = rng.integers(-5, 6, (rng.integers(1, 4), 2)).tolist()
-    return block, MAX_POOLED, [first, *(_shifted(first, x, y, margin) for x, y in shifts)]
+    return block, MAX_POOLED, _scattered(first, int(rng.integers(1, 4)), 5, margin, rng)
+
+
+def _detail_region(
+    block_kinds: Sequence[str], rng: np.random.Generator, sides: range, context: bool
+) -> Region:
+    """Many small regionlets close together, whose maximum finds a detail wherever it has slipped to."""
+    margin = min(_random_margin(rng, context), 2)
+    first = _rectangle(rng, sides[0], sides[-1], margin)
+    regionlets = _scattered(first, _DETAIL_REGIONLETS - 1, sides[-1] // 2 + 1, margin, rng)
+    return _random_block(block_kinds, rng), MAX_POOLED, regionlets
 
 
 def _rim(block: int) -> list[Region]:
@@ -131,20 +154,28 @@ def _rim(block: int) -> list[Region]:
 
 
 def detector_descriptor(
-    block_kinds: Sequence[str], regions: int, context: bool, rng: np.random.Generator
+    block_kinds: Sequence[str], regions: int, context: bool, detail: float, rng: np.random.Generator
 ) -> Descriptor:
-    """Grids, then random regions; a fifth of them are small and read at twice the resolution."""
+    """Grids and random regions, smaller ones at twice the resolution, and a share of `detail` regions."""
+    tiny, small = round(regions * detail * 0.6), round(regions * detail * 0.4)
+    plain = regions - tiny - small
     blocks = range(len(block_kinds))
-    chosen = [region for block in blocks for region in grid(block, 1)] + grid(0, 4) + grid(0, 3)
-    chosen += [region for block in blocks for region in grid(block, 2)]
+    coarse = [region for block in blocks for region in grid(block, 1)] + grid(0, 4) + grid(0, 3)
+    coarse += [region for block in blocks for region in grid(block, 2)]
     if context:
-        chosen += _rim(0) + grid(0, 6, margin=3)
-    fine = [_random_region(block_kinds, rng, UNITS // 2 - 1, context) for _ in range(regions // 5)]
-    chosen = chosen[: regions // 2]
-    chosen += [_random_region(block_kinds, rng, UNITS, context) for _ in range(regions - len(fine + chosen))]
+        coarse += _rim(0) + grid(0, 6, margin=3)
+    fine = [_random_region(block_kinds, rng, UNITS // 2 - 1, context) for _ in range(plain // 5)]
+    coarse = coarse[: plain // 2]
+    coarse += [_random_region(block_kinds, rng, UNITS, context) for _ in range(plain - len(fine + coarse))]
+    fine += [_detail_region(block_kinds, rng, range(2, 8), context) for _ in range(small)]
+    finest = [_detail_region(block_kinds, rng, range(1, 6), context) for _ in range(tiny)]
     # Boosting samples runs of neighbouring regions, so neighbours should differ.
-    chosen = [chosen[index] for index in rng.permutation(len(chosen))]
-    return Descriptor((make_pool(MAX_SPAN, chosen), make_pool(2 * MAX_SPAN, fine)), context)
+    pools = [
+        make_pool(MAX_SPAN << octave, [chosen[index] for index in rng.permutation(len(chosen))])
+        for octave, chosen in enumerate((coarse, fine, finest))
+        if chosen
+    ]
+    return Descriptor(tuple(pools), context)
 
 
 def ranking_descriptor(block_kinds: Sequence[str]) -> Descriptor:

@@ -66,21 +66,27 @@ class Scene:
         columns, rows = self.grid(level)
         return resize(self.image, columns * CELL, rows * CELL)
 
+    def hog(self, level: int) -> np.ndarray:
+        """float32 (rows, columns, 32)."""
+        return self._level(level).hog
+
     def integrals(self, level: int, blocks: frozenset[int]) -> np.ndarray:
         """uint16 (blocks, rows + 1, columns + 1, 32), in which at least the given blocks are filled."""
-        block_kinds = self.channels.block_kinds
-        if level not in self._levels:
-            columns, rows = self.grid(level)
-            image = self.level_image(level)
-            integrals = _cache_aligned((len(block_kinds), rows + 1, columns + 1, LANES))
-            self._levels[level] = _Level(image, integrals, gradient_cells(image))
-        found = self._levels[level]
+        block_kinds, found = self.channels.block_kinds, self._level(level)
         for kind in {block_kinds[block] for block in blocks} - found.filled:
             first = block_kinds.index(kind)
             cells = self.channels.cells(kind, found.image, found.hog)
             integrate(cells, found.integrals[first : first + block_kinds.count(kind)])
             found.filled.add(kind)
         return found.integrals
+
+    def _level(self, level: int) -> _Level:
+        if level not in self._levels:
+            columns, rows = self.grid(level)
+            image = self.level_image(level)
+            integrals = _cache_aligned((len(self.channels.block_kinds), rows + 1, columns + 1, LANES))
+            self._levels[level] = _Level(image, integrals, gradient_cells(image))
+        return self._levels[level]
 
     def largest_footprint(self) -> int:
         """Bytes held once every level and kind is computed."""

@@ -5,7 +5,7 @@ import numpy as np
 from relaxdet.boxes import areas, iou, share_inside
 from relaxdet.detections import Detections
 
-GENERAL = 7
+GENERAL = 10
 """The leading clues mean the same for every class; two for each class follow."""
 _WITNESSES = 64
 _BLOCK = 256
@@ -44,6 +44,10 @@ def _testify(
         axis=1
     )
     clues[:, 6] = (kin * better).max(axis=1)
+    # A near copy of a better detection is false however weak both are, so these ignore the probabilities.
+    clues[:, 7] = ((kin > 0) * better * overlap).max(axis=1)
+    clues[:, 8] = ((kin > 0) * better * around**2).max(axis=1)
+    clues[:, 9] = ((trust > kin) * better * overlap**2).max(axis=1)
     for class_id in np.unique(witnesses.class_ids):
         columns = witnesses.class_ids == class_id
         clues[:, GENERAL + class_id] = trust[:, columns].max(axis=1)

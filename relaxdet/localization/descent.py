@@ -1,6 +1,6 @@
 """Supervised descent (Eqs. 5 to 7): linear steps in (x, y, s, a), each trained on the last one's output."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from relaxdet.boxes import centres, clip, from_centres, move_state, sizes, state_offsets
 from relaxdet.features.regionlets import Pool
 from relaxdet.features.scene import Scene
-from relaxdet.ridge import LinearMaps, RidgeProblem
+from relaxdet.ridge import LinearMaps, RidgeProblem, Spread
 
 _LONGEST_STEP = 0.7
 _ENOUGH_ALONE = 250
@@ -72,16 +72,18 @@ def fit_step(
     moves: Moves,
     objects: np.ndarray,
     members: int,
-    map_classes: Callable[[Callable[[int], LinearMaps], range], Iterable[LinearMaps]],
+    map_classes: Spread = map,
+    spread: Spread = map,
 ) -> LinearMaps:
     """One step for all classes, with a correction for each, so that a rare class borrows from the others.
 
-    `objects` counts the labelled objects of each class. Eq. 5 gains a ridge penalty.
+    `objects` counts the labelled objects of each class. Eq. 5 gains a ridge penalty. `spread` runs the
+    parts of one regression.
     """
 
     def solve(samples: Moves, offsets: np.ndarray, distinct: int) -> LinearMaps:
         penalty = _PENALTY * max(len(offsets) / max(distinct, 1), 1)
-        return RidgeProblem(samples.features, offsets, samples.folds, members).solve(penalty)
+        return RidgeProblem(samples.features, offsets, samples.folds, members, spread).solve(penalty)
 
     def own(class_id: int) -> Moves:
         return moves[moves.class_ids == class_id]

@@ -4,9 +4,9 @@ import hashlib
 import json
 import zipfile
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial, reduce
 from io import BytesIO
 from operator import or_
 from pathlib import Path
@@ -17,10 +17,10 @@ import numpy as np
 from relaxdet.errors import RelaxdetError
 from relaxdet.pipeline.chain import Parts
 from relaxdet.pipeline.decision import Decision
+from relaxdet.pipeline.migrations import FORMAT_VERSION, migrate
 from relaxdet.pipeline.packing import pack, unpack
 from relaxdet.results.files import replacing
 
-FORMAT_VERSION = 1
 STAGES = ("proposals", "detector", "sdm", "reloc")
 
 
@@ -47,6 +47,8 @@ class Artifact:
     notes: tuple[str, ...]
     """What training chose and measured, for people."""
     fingerprint: str = ""
+    format_version: int = FORMAT_VERSION
+    """Of the file that it was read from."""
 
     @cached_property
     def applicable(self) -> tuple[str, ...]:
@@ -83,6 +85,7 @@ def read(folder: Path, stage: str) -> Artifact:
                 raise RelaxdetError(
                     f"{path} has format {version}, from a newer relaxdet. Upgrade to open it."
                 )
+            migrate(arrays, version)
             artifact = unpack(Artifact, json.loads(arrays["record"].tobytes()), arrays)
     except (
         OSError,
@@ -97,10 +100,12 @@ def read(folder: Path, stage: str) -> Artifact:
         raise RelaxdetError(f"{path} is damaged ({error}). Run `relaxdet train-{stage}` again.") from error
     if artifact.stage != stage:
         raise RelaxdetError(f"{path} holds the {artifact.stage} stage. Run `relaxdet train-{stage}` again.")
-    return artifact
+    return replace(artifact, format_version=version)
 
 
-def read_stages(folder: Path, stages: tuple[str, ...]) -> list[Artifact]:
+def read_stages(
+    folder: Path, stages: tuple[str, ...], reader: Callable[[str], Artifact] | None = None
+) -> list[Artifact]:
     """These stages, each of which must exist and have been trained on the ones before it."""
     artifacts: list[Artifact] = []
     for stage in stages:
@@ -109,7 +114,7 @@ def read_stages(folder: Path, stages: tuple[str, ...]) -> list[Artifact]:
             raise RelaxdetError(
                 f"{path} is missing. Run `relaxdet train-{stage}` first, or `relaxdet train`."
             )
-        artifact = read(folder, stage)
+        artifact = reader(stage) if reader else read(folder, stage)
         if artifact.trained_on != fingerprints(artifacts):
             raise RelaxdetError(
                 f"{path} is stale: an earlier stage has changed since it was trained. "
@@ -124,9 +129,10 @@ def read_folder(folder: Path) -> list[Artifact]:
     present = [stage for stage in STAGES if artifact_path(folder, stage).exists()]
     if not present:
         raise RelaxdetError(f"{folder} holds no model. Run `relaxdet train --data PATH --model {folder}`.")
-    applicable = read(folder, "detector").applicable if "detector" in present else STAGES
+    read_once = cache(partial(read, folder))
+    applicable = read_once("detector").applicable if "detector" in present else STAGES
     count = max((index + 1 for index, stage in enumerate(applicable) if stage in present), default=1)
-    return read_stages(folder, applicable[:count])
+    return read_stages(folder, applicable[:count], read_once)
 
 
 def fingerprints(artifacts: list[Artifact]) -> dict[str, str]:

@@ -55,7 +55,8 @@ def bootstrap(
         learners = recipe.boosting.learners // (1 if number == len(rounds) else 4)
         boosting = replace(recipe.boosting, learners=max(learners // STAGE, 4) * STAGE)
         fit = partial(_boost_class, job, bank, detector, boosting, title)
-        cascade = Cascade.join(list(job.workers.map_here(fit, range(classes), f"{title}: boosting")))
+        rows = min(bank.count, _WORKING_NEGATIVES + 3 * recipe.positives.max())
+        cascade = Cascade.join(job.map_fits(fit, classes, f"{title}: boosting", rows * width))
         detector = RegionletsDetector(recipe.descriptor, cascade, boosting.screen_learners)
     assert detector
     return detector
@@ -84,8 +85,6 @@ def _boost_class(
     rows, weights = bank.working_set(
         class_id, last.cascade if last else None, _WORKING_NEGATIVES, job.rng(title, class_id)
     )
-    # With several classes the threads are busy already; one class spreads its members instead.
-    spread = partial(job.workers.map_here, title=title) if bank.verdicts.shape[1] == 1 else map
     positive = bank.verdicts[rows, class_id] == 1
     return boost(
         bank.features,
@@ -95,5 +94,5 @@ def _boost_class(
         weights,
         boosting,
         job.rng(title, class_id, 1),
-        spread,
+        job.workers.share,
     )

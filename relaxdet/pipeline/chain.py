@@ -9,6 +9,7 @@ from relaxdet.boxes import suppress
 from relaxdet.detections import Detections
 from relaxdet.detectors.coarse_to_fine.detector import CoarseToFineDetector
 from relaxdet.detectors.regionlets.detector import RegionletsDetector
+from relaxdet.detectors.verifier import Verifier
 from relaxdet.features.scene import Scene
 from relaxdet.localization.descent import Descent
 from relaxdet.localization.relocalization import Relocator
@@ -34,6 +35,7 @@ class Parts:
     """The raw score from which each class's detections are worth moving."""
     descent: Descent | None = None
     relocator: Relocator | None = None
+    verifier: Verifier | None = None
 
     def __or__(self, other: "Parts") -> "Parts":
         return replace(self, **{name: part for name, part in vars(other).items() if part is not None})
@@ -80,9 +82,13 @@ class Chain:
         return scene.results[stage]
 
     def on_tile(self, stage: str, tile: Tile, scene: Scene, member: int | None) -> Detections:
-        """The detections that a tile answers for, in the photo's pixels."""
+        """The detections that a tile answers for, verified at the end, in the photo's pixels."""
         found = self.run(stage, scene, member)
         found = found[tile.owns(found.xyxy)]
+        if stage == "reloc" and self.parts.verifier:
+            rows, scores = self._confident(found), found.scores.copy()
+            scores[rows] += self.parts.verifier.bonus(scene, found.xyxy[rows], found.class_ids[rows], member)
+            found = replace(found, scores=scores)
         return replace(found, xyxy=tile.to_photo(found.xyxy))
 
     def _find(self, scene: Scene, member: int | None) -> Detections:

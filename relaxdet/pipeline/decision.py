@@ -34,9 +34,14 @@ class Decision:
         scores = self.rescoring.scores(kept, support) if self.rescoring else kept.scores
         return replace(kept, scores=self.calibration.probabilities(scores, kept.class_ids)).best()
 
+    @property
+    def raw_calibration(self) -> Calibration:
+        """Of the scores before rescoring."""
+        return (self.rescoring or self).calibration
+
     def raw_scores_at(self, chance: float) -> np.ndarray:
         """The detector's score at which a detection of each class is right with this probability."""
-        slopes, intercepts = (self.rescoring or self).calibration.lines.T
+        slopes, intercepts = self.raw_calibration.lines.T
         return (np.log(chance / (1 - chance)) - intercepts) / slopes
 
 
@@ -79,13 +84,13 @@ def fit_decision(
         members.append(fit_weights(table[~own], pooled.class_ids[~own], true[~own], len(classes)))
         scores[own] = (table[own] * members[-1][pooled.class_ids[own]]).sum(axis=1)
     rescored = precisions(scores)
-    if not settings.rescoring and fmean(rescored.values()) < fmean(held_out.values()) + _clear_gain(objects):
+    if not settings.rescoring and fmean(rescored.values()) < fmean(held_out.values()) + clear_gain(objects):
         return Decision(overlap, voting, plain), held_out
     calibration = calibrate(scores, pooled.class_ids, true, objects)
     return Decision(overlap, voting, calibration, Rescoring(plain, np.mean(members, axis=0))), rescored
 
 
-def _clear_gain(objects: np.ndarray) -> float:
+def clear_gain(objects: np.ndarray) -> float:
     """A difference in mAP that is unlikely to be luck with these numbers of objects."""
     return 0.15 / np.sqrt(max(objects.sum(), 1))
 
@@ -101,7 +106,7 @@ def _choose_suppression(
 
     overlaps = (settings.overlap,) if settings.overlap else _OVERLAPS
     voting = settings.voting is not False
-    margin = _clear_gain(count_objects(dataset.samples, len(dataset.classes)))
+    margin = clear_gain(count_objects(dataset.samples, len(dataset.classes)))
     merits = [merit(overlap, voting) - margin * (overlap != overlaps[0]) for overlap in overlaps]
     overlap = overlaps[int(np.argmax(merits))]
     if settings.voting is None:

@@ -207,6 +207,13 @@ class TrainingJob:
         for results in self.map_tiles(partial(_without_tile, function), views, title):
             yield from results
 
+    def map_fits(
+        self, fit: Callable[[int], Result], count: int, title: str, bytes_each: float
+    ) -> list[Result]:
+        """`count` fits on this machine, with no more at once than a quarter of the budget holds."""
+        at_once = int(np.clip(self.memory / 4 / max(bytes_each, 1), 1, count))
+        return list(self.workers.map_here(fit, range(count), title, at_once=at_once))
+
     def map_tiles(
         self, function: Callable[[Tile, Labelled], Result], views: Sequence[View], title: str
     ) -> Iterator[list[Result]]:

@@ -18,7 +18,7 @@ from relaxdet.data.images import as_bgr
 from relaxdet.detections import Detections
 from relaxdet.errors import RelaxdetError, UsageError
 from relaxdet.features.scene import Scene
-from relaxdet.pipeline.artifacts import FORMAT_VERSION, Artifact, all_parts, fingerprints, read_folder
+from relaxdet.pipeline.artifacts import Artifact, all_parts, fingerprints, read_folder
 from relaxdet.pipeline.chain import Chain
 from relaxdet.pipeline.config import resolve
 from relaxdet.pipeline.framing import Tile
@@ -130,7 +130,7 @@ class Model:
 
     def describe(self) -> list[str]:
         return [
-            f"format version: {FORMAT_VERSION}",
+            f"format version: {max(artifact.format_version for artifact in self.artifacts)}",
             f"stages: {', '.join(f'{a.stage} ({a.fingerprint})' for a in self.artifacts)}",
             f"kind: {self.settings.detector.kind}",
             f"seed: {self.settings.seed}",

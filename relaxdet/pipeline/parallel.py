@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from tqdm import tqdm
@@ -65,13 +66,43 @@ class Workers:
         return self._tracked(self._on_cluster(self._cluster, function, items), items, title, total)
 
     def map_here(
-        self, function: Callable[[Item], Result], items: Iterable[Item], title: str, total: int | None = None
+        self,
+        function: Callable[[Item], Result],
+        items: Iterable[Item],
+        title: str,
+        total: int | None = None,
+        at_once: int | None = None,
     ) -> Iterator[Result]:
         """The same on this machine's threads, for work on arrays that are too large to send."""
         if self.threads == 1:
             return self._tracked(map(function, items), items, title, total)
-        results = _in_order(lambda item: self._pool.submit(function, item), items, AHEAD * self.threads)
+        ahead = min(at_once or sys.maxsize, AHEAD * self.threads)
+        results = _in_order(lambda item: self._pool.submit(function, item), items, ahead)
         return self._tracked(results, items, title, total)
+
+    def share(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """The parts of one task, done by the caller and any idle thread. A task of a map may call it."""
+        # Only this queue holds `function`, so a helper that never starts keeps no arrays alive.
+        waiting = deque(enumerate(partial(function, item) for item in items))
+        count, results = len(waiting), dict[int, Result]()
+
+        def work() -> None:
+            while True:
+                try:
+                    index, part = waiting.popleft()
+                except IndexError:
+                    return
+                results[index] = part()
+
+        helpers = [self._pool.submit(work) for _ in range(min(self.threads, count) - 1)]
+        try:
+            work()
+        finally:
+            waiting.clear()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        return [results.pop(index) for index in range(count)]
 
     @staticmethod
     def _on_cluster(

@@ -74,6 +74,7 @@ class RelocalizationSettings(Section):
     learners: int = Field(256, ge=4, le=16384)
     cost: float = Field(0.002, gt=0)
     epsilon: float = Field(0.0, ge=0, le=1)
+    verifier: bool | None = None
 
 
 class SuppressionSettings(Section):

@@ -1,16 +1,16 @@
 """The third stage: steps of supervised descent, for as long as they lower the held-out error."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from relaxdet.detectors.regionlets.mining import draw_counts, jittered
 from relaxdet.features.pools import descent_pool
-from relaxdet.labelled import Labelled
+from relaxdet.labelled import Labelled, draw_counts
 from relaxdet.localization.descent import Descent, Moves, fit_step, held_out_errors, observe
 from relaxdet.pipeline.chain import Chain, Parts
-from relaxdet.pipeline.job import TrainingJob
+from relaxdet.pipeline.job import Result, TrainingJob
 
 _REACH = 0.35
 """A start must overlap its object this much."""
@@ -26,7 +26,9 @@ def train_descent(job: TrainingJob, chain: Chain) -> tuple[Parts, list[str]]:
         title, sample = f"descent, step {number}", partial(_moves, chain, descent, per_object)
         perturbed, detected = (Moves.join(job.map(sample, views, title)) for views in (fresh, plain))
         moves = Moves.join([perturbed, detected])
-        step = fit_step(moves, job.object_counts, job.members, partial(job.workers.map_here, title=title))
+        step = fit_step(
+            moves, job.object_counts, job.members, partial(_fits, job, title, descent), job.workers.share
+        )
         # Detections are what descent will start from, so they judge it if there are enough.
         before, after = held_out_errors(step, detected if len(detected.folds) >= 200 else moves)
         if descent.steps and after >= before:
@@ -39,11 +41,18 @@ def train_descent(job: TrainingJob, chain: Chain) -> tuple[Parts, list[str]]:
     return Parts(descent=descent), [note]
 
 
+def _fits(
+    job: TrainingJob, title: str, descent: Descent, fit: Callable[[int], Result], classes: range
+) -> list[Result]:
+    gram_bytes = 4 * descent.pool.width**2
+    return job.map_fits(fit, len(classes), title, (job.members + 3) * gram_bytes)
+
+
 def _moves(chain: Chain, descent: Descent, per_object: np.ndarray, labelled: Labelled) -> Moves:
     """Fresh starts, taken through the steps so far: perturbed labels, or the detector's own detections."""
     scene, member = labelled.scene, labelled.member
     if labelled.augmented:
-        boxes, owners = jittered(labelled, per_object, 0.25)
+        boxes, owners = labelled.jittered(per_object, 0.25)
         class_ids = labelled.targets[1][owners]
     else:
         found = chain.run("detector", scene, member)

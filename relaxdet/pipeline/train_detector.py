@@ -30,7 +30,11 @@ def train_detector(job: TrainingJob, chain: Chain) -> tuple[Parts, list[str]]:
     share = (settings.samples or min(total, _MOST_SAMPLES)) / total
     learners = settings.learners or int(np.clip(np.sqrt(objects.sum()) * 7, 384, 1024)) // 16 * 16
     descriptor = detector_descriptor(
-        job.setup.channels.block_kinds, settings.regions, settings.context, job.rng("regions")
+        job.setup.channels.block_kinds,
+        settings.regions,
+        settings.context,
+        settings.detail,
+        job.rng("regions"),
     )
     boosting = Boosting(
         learners,

@@ -7,7 +7,6 @@ import numpy as np
 
 from relaxdet.boxes import iou
 from relaxdet.detectors.regionlets.boosting import Boosting
-from relaxdet.detectors.regionlets.mining import jittered
 from relaxdet.features.pools import ranking_descriptor
 from relaxdet.features.regionlets import Pool
 from relaxdet.labelled import Labelled
@@ -97,7 +96,7 @@ def _train_ranker(job: TrainingJob, proposer: Proposer) -> Ranker:
     seen = job.objects_in(views).sum(keepdims=True)
     per_object = np.full(len(job.classes), min(_NUDGE_SAMPLES / seen[0], 60))
     moves = Moves.join(job.map(partial(_near_objects, pool, per_object), views, "proposals: centring"))
-    step = fit_step(moves, np.minimum(seen, objects), job.members, map)
+    step = fit_step(moves, np.minimum(seen, objects), job.members, spread=job.workers.share)
     return Ranker(objectness, Descent(pool, (step,)))
 
 
@@ -106,7 +105,7 @@ def _unranked(segmentation: SegmentationSettings, proposer: Proposer, labelled: 
 
 
 def _near_objects(pool: Pool, per_object: np.ndarray, labelled: Labelled) -> Moves:
-    boxes, owners = jittered(labelled, per_object, 0.2)
+    boxes, owners = labelled.jittered(per_object, 0.2)
     return observe(pool, labelled.scene, boxes, labelled.targets[0][owners], owners * 0, labelled.fold)
 
 

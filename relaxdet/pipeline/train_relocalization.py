@@ -2,12 +2,10 @@
 
 from dataclasses import replace
 from functools import partial
-from itertools import product
 
 import numpy as np
 
 from relaxdet.boxes import edge_offsets, paired_iou
-from relaxdet.detectors.regionlets.mining import jittered
 from relaxdet.labelled import Labelled
 from relaxdet.localization.descent import Moves
 from relaxdet.localization.relocalization import Relocator, encode, fit_votes, origin
@@ -27,15 +25,15 @@ def train_relocalization(job: TrainingJob, chain: Chain) -> tuple[Parts, list[st
     sample = partial(_codes, chain, learners, wanted / job.objects_in(views))
     moves = Moves.join(job.map(sample, views, "re-localization: sampling"))
 
-    def fit(pair: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-        class_id, member = pair
+    def fit(number: int) -> tuple[np.ndarray, np.ndarray]:
+        class_id, member = divmod(number, job.members)
         rows = (moves.class_ids == class_id) & (moves.folds != member)
         # The samples of one object count as a few, however many are drawn.
         cost = settings.cost * min(1, 10 * job.object_counts[class_id] / max(rows.sum(), 1))
         return fit_votes(moves.features[rows, member], moves.offsets[rows], cost, settings.epsilon)
 
-    pairs = list(product(range(len(job.classes)), range(job.members)))
-    fitted = list(job.workers.map_here(fit, pairs, "re-localization: regression"))
+    problem_bytes = 16 * learners * np.bincount(moves.class_ids, minlength=1).max()
+    fitted = job.map_fits(fit, len(job.classes) * job.members, "re-localization: regression", problem_bytes)
     votes, bias = (
         np.reshape(arrays, (len(job.classes), job.members, *arrays[0].shape))
         for arrays in zip(*fitted, strict=True)
@@ -57,7 +55,7 @@ def train_relocalization(job: TrainingJob, chain: Chain) -> tuple[Parts, list[st
 def _codes(chain: Chain, learners: int, per_object: np.ndarray, labelled: Labelled) -> Moves:
     detector, scene = chain.parts.regionlets, labelled.scene
     assert detector
-    boxes, owners = jittered(labelled, per_object, 0.14)
+    boxes, owners = labelled.jittered(per_object, 0.14)
     targets, class_ids = (column[owners] for column in labelled.targets)
     offsets, errors = edge_offsets(origin(detector, scene, boxes), targets), edge_offsets(boxes, targets)
     codes = encode(detector, scene, boxes, class_ids, learners)

@@ -17,7 +17,7 @@ from relaxdet.labelled import Labelled
 from relaxdet.pipeline import artifacts
 from relaxdet.pipeline.artifacts import STAGES, Artifact, stages_of
 from relaxdet.pipeline.chain import Chain, Parts
-from relaxdet.pipeline.decision import Decision, fit_decision
+from relaxdet.pipeline.decision import Decision, clear_gain, fit_decision
 from relaxdet.pipeline.framing import Tile
 from relaxdet.pipeline.image_keys import image_key
 from relaxdet.pipeline.job import Cache, TrainingJob, ViewMaker
@@ -30,6 +30,7 @@ from relaxdet.pipeline.train_descent import train_descent
 from relaxdet.pipeline.train_detector import train_detector
 from relaxdet.pipeline.train_proposals import train_proposals
 from relaxdet.pipeline.train_relocalization import train_relocalization
+from relaxdet.pipeline.train_verifier import for_release, train_verifier
 
 __all__ = ["STAGES", "Summary", "inherited", "train_stages"]
 
@@ -37,6 +38,7 @@ _TRAINERS = dict(
     zip(STAGES, (train_proposals, train_detector, train_descent, train_relocalization), strict=True)
 )
 _MOST_CACHE_GB = 2.0
+_GOOD_ENOUGH, _FEWEST_TO_VERIFY = 0.8, 300
 
 
 def inherited(folder: Path, stage: str) -> dict[str, Any]:
@@ -121,6 +123,13 @@ class _Run:
             decision, held_out = _decide(job, Chain(parts | first | learned, self.settings), stage)
         if decision and stage == "detector":
             learned |= Parts(confident=decision.raw_scores_at(self.settings.sdm.min_chance))
+        if decision and stage == "reloc" and self._worth_verifying(job, held_out):
+            verifier = train_verifier(job, Chain(parts | learned, self.settings), decision.raw_calibration)
+            trial = _decide(job, Chain(parts | learned | Parts(verifier=verifier), self.settings), stage)
+            gain = _mean(trial[1]) - _mean(held_out)
+            if self.settings.reloc.verifier or gain > clear_gain(job.object_counts):
+                (decision, held_out), learned = trial, learned | Parts(verifier=for_release(verifier))
+                notes.append(f"a verifier changes the held-out mAP50 by {100 * gain:+.1f}")
         return Artifact(
             stage,
             self.settings.recipe(),
@@ -134,6 +143,12 @@ class _Run:
             tuple(notes),
         )
 
+    def _worth_verifying(self, job: TrainingJob, held_out: dict[str, float]) -> bool:
+        asked = self.settings.reloc.verifier
+        if asked is None:
+            return _mean(held_out) < _GOOD_ENOUGH and job.object_counts.sum() >= _FEWEST_TO_VERIFY
+        return asked
+
     def _make_job(self, parts: Parts) -> TrainingJob:
         memory_gb = self.settings.memory_gb or psutil.virtual_memory().available / 1e9
         cache = Cache(min(memory_gb / 8, _MOST_CACHE_GB) * 1e9)
@@ -144,6 +159,10 @@ class _Run:
         samples = [s for s, key in zip(self.dataset.samples, self.image_keys, strict=True) if key in readable]
         maker = ViewMaker(samples, setup, self.settings, cache)
         return TrainingJob(maker, self.dataset.classes, self.workers, memory_gb * 1e9)
+
+
+def _mean(precisions: dict[str, float]) -> float:
+    return sum(precisions.values()) / max(len(precisions), 1)
 
 
 def _decide(job: TrainingJob, chain: Chain, stage: str) -> tuple[Decision, dict[str, float]]:

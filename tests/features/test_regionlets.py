@@ -14,7 +14,7 @@ from relaxdet.features.regionlets import CONTRAST, MARGIN, UNITS
 from relaxdet.features.scene import Scene, resize
 
 KINDS = Channels().block_kinds
-DESCRIPTOR = detector_descriptor(KINDS, 60, True, np.random.default_rng(0))
+DESCRIPTOR = detector_descriptor(KINDS, 60, True, 0.3, np.random.default_rng(0))
 
 
 def slow_read(pool, scene, box):
@@ -65,11 +65,11 @@ def largest_boxes(scene, span, heights):
 @pytest.mark.parametrize(
     "pool",
     [
-        *detector_descriptor(("hog",), 384, True, np.random.default_rng(0)).pools,
+        *detector_descriptor(("hog",), 384, True, 0.3, np.random.default_rng(0)).pools,
         *ranking_descriptor(("hog",)).pools,
         descent_pool(("hog",), ()),
     ],
-    ids=["detector", "detector, fine", "screen", "ranking", "descent"],
+    ids=["detector", "detector, fine", "detector, finest", "screen", "ranking", "descent"],
 )
 def test_sums_do_not_overflow_on_a_saturated_image(pool):
     scene = Scene(np.full((208, 4000, 3), (0, 0, 255), np.uint8))
@@ -85,8 +85,9 @@ def test_sums_do_not_overflow_on_a_saturated_image(pool):
 
 @pytest.mark.parametrize("context", [False, True])
 @pytest.mark.parametrize("regions", [16, 384])
-def test_regionlets_stay_within_the_margin(regions, context):
-    descriptor = detector_descriptor(KINDS, regions, context, np.random.default_rng(1))
+@pytest.mark.parametrize("detail", [0, 0.8])
+def test_regionlets_stay_within_the_margin(regions, context, detail):
+    descriptor = detector_descriptor(KINDS, regions, context, detail, np.random.default_rng(1))
     assert descriptor.width == 32 * (regions + context)
     for pool in descriptor.pools:
         assert pool.regions[:, 1].sum() == len(pool.regionlets)

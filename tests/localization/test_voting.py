@@ -32,8 +32,9 @@ def test_clues_tell_of_parts_rivals_and_company():
     boxes = as_boxes([[0, 0, 100, 100], [0, 0, 50, 50], [0, 0, 100, 100], [200, 0, 300, 100]])
     chances = np.array([0.9, 0.4, 0.3, 0.6])
     clues = context_clues(Detections(boxes, chances, np.array([0, 0, 1, 0])), chances, np.full(4, np.e), 2)
-    assert np.allclose(clues[0], [1, 0, 0, 0.4, 0.3, 0.6, 0, 0.6, 0.3, 0.1, 0.3], atol=1e-5)
+    assert np.allclose(clues[0], [1, 0, 0, 0.4, 0.3, 0.6, 0, 0, 0, 0, 0.6, 0.3, 0.1, 0.3], atol=1e-5)
     assert clues[1, 1] == pytest.approx(0.9) and clues[2, 4] == pytest.approx(0.9)
+    assert np.allclose(clues[1:3, 7:10], [[0.25, 0.25**2, 0], [0, 0, 1]], atol=1e-5)
 
 
 def test_memory_stays_small_with_the_detections_of_many_tiles():

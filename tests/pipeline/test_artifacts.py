@@ -9,7 +9,7 @@ import pytest
 from relaxdet.errors import RelaxdetError, UsageError
 from relaxdet.pipeline import artifacts
 from relaxdet.pipeline.artifacts import STAGES
-from relaxdet.pipeline.model import load_model
+from relaxdet.pipeline.model import BUNDLED, load_model
 from relaxdet.pipeline.stage_settings import changed_setting
 from tests.pipeline.drawn_sets import drawn, train, with_samples
 
@@ -134,3 +134,11 @@ def test_only_settings_of_detection_can_change_on_loading(original):
 
 def test_a_setting_that_an_older_artifact_lacks_is_no_change():
     assert changed_setting({"sdm": {}}, {"sdm": {"new": 1}, "reloc": {"cost": 1}}, "reloc") is None
+
+
+def test_rescoring_weights_of_format_1_keep_their_clues():
+    with np.load(BUNDLED / "pedestrian" / "reloc.npz") as saved:
+        assert saved["format_version"] == 1
+        old = saved["reloc.decision.rescoring.weights"][0].tolist()
+    weights = load_model("pedestrian").artifacts[-1].decision.rescoring.weights
+    assert weights.tolist() == [[*old[:9], 0, 0, 0, *old[9:]]]

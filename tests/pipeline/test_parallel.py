@@ -97,3 +97,31 @@ def test_progress_tells_the_time_left_on_standard_error(capsys, monkeypatch, ter
     out, err = capsys.readouterr()
     assert re.search(r"numbers: .* \d/3 \[\d\d:\d\d<", err)
     assert (out, "\r" in err) == ("", terminal)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_the_tasks_of_a_map_can_share_out_their_parts(threads):
+    with Workers(threads) as workers:
+        rows = workers.map_here(
+            lambda row: workers.share(lambda column: row * column, range(4)), range(7), ""
+        )
+        assert list(rows) == [[row * column for column in range(4)] for row in range(7)]
+
+
+def test_an_idle_thread_takes_a_part_and_its_error_reaches_the_caller():
+    both, caller = threading.Barrier(2, timeout=30), threading.get_ident()
+
+    def part(_):
+        both.wait()
+        if threading.get_ident() != caller:
+            raise IndexError("from the helper")
+
+    with Workers(2) as workers, pytest.raises(IndexError, match="from the helper"):
+        workers.share(part, range(2))
+
+
+def test_no_more_items_are_started_than_may_run_at_once():
+    started = []
+    with Workers(4) as workers:
+        for done, _ in enumerate(workers.map_here(started.append, range(9), "", at_once=2)):
+            assert len(started) <= done + 2

@@ -1,6 +1,7 @@
 """What training learns from small sets that each pose one difficulty."""
 
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -132,3 +133,24 @@ def test_the_papers_tables_on_segmentation_alone(tmp_path):
     assert (features == features[..., :1]).all()
     assert precisions(model, drawn(8, DISC, seed=1))["disc"] > 0.95
     assert sizes(model.propose(drawn(1, DISC).samples[0].image, 5).xyxy).shape == (5, 2)
+
+
+def test_a_verifier_favours_objects_and_is_repeatable(tmp_path):
+    objects = [("disc", 32), ("roof", 32)]
+    model, again = (
+        train(drawn(12, objects), tmp_path / str(threads), threads=threads, reloc={"verifier": True})
+        for threads in (1, 2)
+    )
+    assert model.fingerprint == again.fingerprint
+    unseen = drawn(4, objects, seed=1)
+    assert min(precisions(model, unseen).values()) > 0.9
+    for sample in unseen.samples:
+        ((tile, scene),) = model._scenes(sample.image)
+        bonus = partial(model.chain.parts.verifier.bonus, scene, tile.from_photo(sample.boxes), member=None)
+        assert (bonus(sample.class_ids) > bonus(sample.class_ids[::-1])).all()
+
+
+def test_an_easy_set_pays_for_no_verifier(tmp_path, monkeypatch):
+    monkeypatch.setattr("relaxdet.pipeline.training._FEWEST_TO_VERIFY", 1)
+    monkeypatch.delattr("relaxdet.pipeline.training.train_verifier")
+    assert train(drawn(12, [("disc", 32)]), tmp_path).chain.parts.verifier is None

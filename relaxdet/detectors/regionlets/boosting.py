@@ -18,6 +18,8 @@ _RUN = 4
 """Regions are sampled in runs, which read whole cache lines."""
 _PRIOR = 1e-2
 """Added to both sides of ½·ln(W⁺/W⁻), as a share of all the weight, to bound the votes."""
+_TABLE_BLUR = 1.3
+"""In bins. A table's bins are in order, so each borrows weight from its neighbours against overfitting."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ def _boost_member(
     side_size = np.where(positive, (fitted & positive).sum(), (fitted & ~positive).sum())
     importance = (fitted * stands_for / np.sqrt(np.maximum(side_size, 1))).astype(np.float32)
     odds, weights, bins = np.ones(len(rows), np.float32), importance / 2, np.empty(len(rows), np.uint8)
+    blend = _table_blend() if plan.table else np.eye(BINS, dtype=np.float32)
     buffer = np.empty(plan.regions * plan.draws * LANES, np.uint8)
     for learner, regions in enumerate(_region_runs(bank.shape[1] // LANES, plan, rng)):
         if learner < plan.screen_learners:
@@ -95,7 +98,7 @@ def _boost_member(
         drawn = _gather(bank, rows[chosen], regions, buffer)
         fit_learner(drawn, signed, regions, plan.table, features[learner], cuts[learner])
         _sort_into_bins(columns, features[learner], cuts[learner], bins)
-        _vote(bins, signs, importance, plan.shrinkage, votes[learner], odds, weights)
+        _vote(bins, signs, importance, blend, plan.shrinkage, votes[learner], odds, weights)
         scores += votes[learner][bins[watched]]
         path[learner // STAGE] = scores
     # A positive that ends below most of the hard negatives is lost anyway, and must not hold the floors down.
@@ -112,6 +115,11 @@ def rejection_floors(paths: np.ndarray, loss: float) -> np.ndarray:
     berth = paths.std(axis=1) * (0.1 + 4 / np.sqrt(paths.shape[1])) + 0.05
     # Held-out near-copies score too well, so no floor rejects a box that the learners so far accept.
     return np.minimum(np.quantile(paths, loss, axis=1) - berth, 0).astype(np.float32)
+
+
+def _table_blend() -> np.ndarray:
+    nearness = np.exp(-0.5 * (np.subtract.outer(range(BINS), range(BINS)) / _TABLE_BLUR) ** 2)
+    return (nearness / nearness.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
 def _transposed(bank: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -176,6 +184,7 @@ def _vote(
     bins: np.ndarray,
     signs: np.ndarray,
     importance: np.ndarray,
+    blend: np.ndarray,
     shrinkage: float,
     votes: np.ndarray,
     odds: np.ndarray,
@@ -191,7 +200,11 @@ def _vote(
         prior += _PRIOR * sums[0, side]
     factors = np.empty(2 * BINS, np.float32)
     for index in range(BINS):
-        votes[index] = shrinkage * 0.5 * np.log((sums[0, BINS + index] + prior) / (sums[0, index] + prior))
+        against = in_favour = prior
+        for other in range(BINS):
+            against += blend[index, other] * sums[0, other]
+            in_favour += blend[index, other] * sums[0, BINS + other]
+        votes[index] = shrinkage * 0.5 * np.log(in_favour / against)
         factors[index], factors[BINS + index] = np.exp(-votes[index]), np.exp(votes[index])
     for sample in range(len(bins)):
         odds[sample] *= factors[np.uint8(bins[sample] + BINS * (signs[sample] > 0))]

@@ -44,11 +44,6 @@ class Quota:
     """Images with labels may hold unlabelled objects, so their negatives must touch a label."""
 
 
-def draw_counts(expected: np.ndarray | float, rng: np.random.Generator) -> np.ndarray:
-    """Whole numbers with the given expectation."""
-    return np.floor(expected + rng.random(np.shape(expected))).astype(np.int64)
-
-
 def draw_by_hardness(
     hardness: np.ndarray, count: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -62,14 +57,6 @@ def draw_by_hardness(
 def _hardness(scores: np.ndarray) -> np.ndarray:
     """From 0 to 1, for a negative with this score."""
     return 1 / (1 + np.exp(1 - np.maximum(scores, -30)))
-
-
-def jittered(labelled: Labelled, per_object: np.ndarray, spread: float) -> tuple[np.ndarray, np.ndarray]:
-    """Boxes around the targets, from exact to `spread`, and the index of each one's target."""
-    targets, class_ids = labelled.targets
-    owners = np.repeat(np.arange(len(targets)), draw_counts(per_object[class_ids], labelled.rng))
-    boxes = perturb(targets[owners], labelled.rng.uniform(0, spread, (len(owners), 1)), labelled.rng)
-    return clip(boxes, labelled.scene.width, labelled.scene.height), owners
 
 
 def mine(
@@ -86,7 +73,7 @@ def mine(
         return labelled.verdicts(boxes, len(quota.positives), quota.positive_iou, quota.negative_iou)
 
     wanted = quota.negatives * scene.width * scene.height
-    positives, _ = jittered(labelled, quota.positives, (1 - quota.positive_iou) ** 2 * 0.6)
+    positives, _ = labelled.jittered(quota.positives, (1 - quota.positive_iou) ** 2 * 0.6)
     near_misses = perturb(np.repeat(labelled.targets[0], 3, axis=0), 0.28, rng)
     # Background in the shapes of the labels, or a shape that proposals lack would be proof of an object.
     shapes = np.repeat(sizes(labelled.targets[0]), 6, axis=0)

@@ -13,6 +13,7 @@ class DetectorSettings(BaseModel):
     learners: int | None = Field(None, ge=16, le=16384, multiple_of=4)
     shrinkage: float = Field(0.3, gt=0, le=1)
     regions: int = Field(384, ge=16, le=2000)
+    detail: float = Field(0.0, ge=0, le=0.8)
     context: bool = True
     rounds: int = Field(2, ge=0, le=10)
     samples: int | None = Field(None, ge=100)

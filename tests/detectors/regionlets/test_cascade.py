@@ -106,14 +106,19 @@ def test_gathering_equals_indexing(rng):
     assert np.array_equal(drawn, bank.reshape(9, 8, 32)[rows][:, regions].swapaxes(0, 1))
 
 
-def test_votes_are_half_the_log_odds_and_weights_are_logistic(rng):
+@pytest.mark.parametrize(
+    "blend", [np.eye(8, dtype=np.float32), boosting._table_blend()], ids=["tree", "table"]
+)
+def test_votes_are_half_the_log_odds_and_weights_are_logistic(rng, blend):
     bins, signs = rng.integers(7, size=99, dtype=np.uint8), rng.choice(np.float32([-1, 1]), 99)
     importance, odds = rng.uniform(0.5, 2, (2, 99)).astype(np.float32)
     weights, votes = importance / (1 + odds), np.empty(8, np.float32)
-    plus, minus = (np.bincount(bins, weights * (signs == s), 8) + 0.01 * weights.sum() for s in (1, -1))
+    plus, minus = (
+        blend @ np.bincount(bins, weights * (signs == s), 8) + 0.01 * weights.sum() for s in (1, -1)
+    )
     expected = 0.3 * np.log(plus / minus) / 2
     expected_weights = importance / (1 + odds * np.exp(signs * expected[bins]))
-    boosting._vote(bins, signs, importance, 0.3, votes, odds, weights)
+    boosting._vote(bins, signs, importance, blend, 0.3, votes, odds, weights)
     assert np.allclose(votes, expected, atol=1e-5) and np.allclose(weights, expected_weights, atol=1e-5)
 
 
