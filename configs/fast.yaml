@@ -13,3 +13,5 @@ detector:
 sdm:
   min_chance: 0.05
   candidates: 60
+reloc:
+  verifier: false

@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import kernels
 import scale
 import speed
 from harness import Harness, Line
@@ -30,6 +31,7 @@ ROWS = {
         speed.threads,
         speed.start_up,
         speed.first_run,
+        kernels.kernels,
         scale.tools,
         scale.scaling,
         scale.memory,
@@ -55,7 +57,7 @@ def parse_options() -> argparse.Namespace:
     for flag, kind, default, meaning in (
         ("--peers", Path, None, "the Python that has OpenCV 4 contrib and dlib"),
         ("--keep-dlib", Path, None, "a folder that keeps dlib's detectors and training times for later runs"),
-        ("--voc-model", str, None, "a 20-class model, as `make voc2007` trains"),
+        ("--voc-model", str, "voc2007", "the 20-class model"),
         ("--propose-model", str, None, "a model to rank proposals; by default none does"),
         ("--pedestrian-model", str, "pedestrian", "the Regionlets model of people"),
         ("--coarse-to-fine-model", str, None, "the coarse-to-fine model of people; left out by default"),
@@ -68,6 +70,7 @@ def parse_options() -> argparse.Namespace:
         ("--frames", count, 300, "length of the video and of the folder that threads share"),
         ("--scenes", count, 30, "training images of the scaling run, before it grows"),
         ("--many-images", count, 2000, "length of the long job whose memory is measured"),
+        ("--minutes", float, 2, "length of the long video whose memory is measured"),
     ):
         parser.add_argument(
             flag, type=kind, default=default, help=meaning + (f" ({default})" if default else "")

@@ -135,14 +135,14 @@ class Harness:
             )
         yield f"{side} px", sorted(folder.iterdir())
 
-    def video(self, images: Sequence[Path]) -> Path:
-        """A 640×480 clip that pans over each image in turn."""
-        path = self.new_folder() / "clip.mp4"
-        writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 30, (640, 480))
-        stills = [cv2.resize(read_image(image), (700, 480)) for image in images]
-        for frame in range(self.options.frames):
+    def video(self, images: Sequence[Path], frames: int, width: int = 640) -> Path:
+        """A 4:3 clip at 30 frames a second that pans over each image in turn."""
+        path, height = self.new_folder() / "clip.mp4", width * 3 // 4
+        writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 30, (width, height))
+        stills = [cv2.resize(read_image(image), (width + 60, height)) for image in images]
+        for frame in range(frames):
             shot, step = divmod(frame, 30)
-            writer.write(np.ascontiguousarray(stills[shot % len(stills)][:, 2 * step : 2 * step + 640]))
+            writer.write(np.ascontiguousarray(stills[shot % len(stills)][:, 2 * step : 2 * step + width]))
         writer.release()
         return path
 

@@ -4,6 +4,7 @@ import colorsys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -16,6 +17,7 @@ from relaxdet.boxes import perturb
 from relaxdet.data.dataset import Dataset
 from relaxdet.data.export import voc_xml
 from relaxdet.data.images import write_image
+from relaxdet.data.scenes import write_scenes
 from relaxdet.detections import Detections
 from relaxdet.results.writers import open_results
 
@@ -60,17 +62,24 @@ def scaling(bench: Harness) -> Iterator[Line]:
 
 
 def memory(bench: Harness) -> Iterator[Line]:
-    """The peak memory of `detect` on a short and a long job."""
-    arguments, many = ["detect", "--model", bench.scenes_model, "--min-score", 0], bench.options.many_images
-    bench.start_up(arguments, bench.photo)
-    short, long = (bench.command(arguments, bench.copies([bench.photo], count), 2) for count in (100, many))
-    yield Line(
-        f"detect, peak memory, {many:,} images against 100",
-        f"{long.peak_mb:,.0f} MB",
-        f"{short.peak_mb:,.0f} MB",
-        f"{long.peak_mb / short.peak_mb:.2f}×",
-        "flat",
-    )
+    """The peak memory of `detect` on short and long jobs. Small pictures and `fast` keep them quick."""
+    scenes = write_scenes(bench.new_folder(), {"train": 24}, size=(160, 120))
+    photos = [sample.image for sample in Part(scenes).load().samples]
+    arguments = ["detect", "--model", bench.train(Part(scenes), "--config", "fast")[0], "--min-score", 0]
+    bench.start_up(arguments, photos[0])
+    images, minutes = bench.options.many_images, bench.options.minutes
+    for work, make, length in (
+        (f"{images:,} images", partial(bench.copies, photos), images),
+        (f"{minutes:g} minutes of video", partial(bench.video, photos, width=160), int(1800 * minutes)),
+    ):
+        short, long = (bench.command(arguments, make(count), 2).peak_mb for count in (100, length))
+        yield Line(
+            f"detect, peak memory, {work}",
+            f"{long:,.0f} MB",
+            f"100 pictures {short:,.0f} MB",
+            f"{long / short:.2f}×",
+            "flat",
+        )
 
 
 def write_guesses(dataset: Dataset, path: Path) -> int:

@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from harness import TOP, Harness, Line, python_seconds, spread
 from processes import cli, run
-from sets import NotFound
 
 import relaxdet
 from relaxdet.boxes import as_boxes
@@ -74,8 +75,6 @@ def propose(bench: Harness) -> Iterator[Line]:
 
 def voc2007(bench: Harness) -> Iterator[Line]:
     """20-class detection against selective search alone."""
-    if not bench.options.voc_model:
-        raise NotFound("it needs --voc-model")
     for size, images, search in bench.selective_search[1]:
         peer = "selective search", search["seconds"]
         yield from detection(bench, f"detect, VOC, {size}", bench.options.voc_model, images, peer, "≥ 12×")
@@ -122,7 +121,7 @@ def raccoon_photos(bench: Harness) -> list[Path]:
 def video(bench: Harness) -> Iterator[Line]:
     """Frames a second of the fast model."""
     photos, arguments = raccoon_photos(bench), ["detect", "--model", bench.raccoon_model(fast=True)]
-    seconds = bench.less_start_up(arguments, bench.video(photos), photos[0], threads=2)
+    seconds = bench.less_start_up(arguments, bench.video(photos, bench.options.frames), photos[0], threads=2)
     yield Line(
         "640×480 video, raccoon fast, 2 threads", f"{bench.options.frames / seconds:.0f} fps", target="≥ 60"
     )
@@ -155,15 +154,26 @@ def threads(bench: Harness) -> Iterator[Line]:
     photos, arguments = raccoon_photos(bench), ["detect", "--model", bench.raccoon_model(fast=False)]
     for work, source in (
         ("a folder", bench.copies(photos, bench.options.frames)),
-        ("a video", bench.video(photos)),
+        ("a video", bench.video(photos, bench.options.frames)),
     ):
         yield gain(work, *(bench.less_start_up(arguments, source, photos[0], count) for count in (1, 2)))
+    # Two cores may share one's arithmetic, caches or clock, and then no program doubles its speed.
+    folder = bench.copies(photos, bench.options.frames)
+    alone = bench.command(arguments, folder).seconds
+    with ThreadPoolExecutor(2) as pool:
+        together = max(cost.seconds for cost in pool.map(partial(bench.command, arguments), [folder] * 2))
+    yield Line(
+        "the machine's own limit: 2 separate processes",
+        f"{together:.2f} s",
+        f"one alone {alone:.2f} s",
+        f"{2 * alone / together:.2f}×",
+    )
 
 
 def start_up(bench: Harness) -> Iterator[Line]:
     """Whole processes, with kernels cached."""
     yield Line("--help", f"{min(cli('--help').seconds for _ in range(3)):.2f} s", target="≤ 0.3 s")
-    model, photo = bench.options.voc_model or bench.options.pedestrian_model, bench.photo
+    model, photo = bench.options.voc_model, bench.photo
     seconds = bench.start_up(["detect", "--model", model], photo)
     yield Line("one photo, whole process, CLI", f"{seconds:.2f} s", target="≤ 1.5 s")
     script = "import sys, relaxdet; relaxdet.load(sys.argv[1]).detect(sys.argv[2])"
@@ -174,6 +184,6 @@ def start_up(bench: Harness) -> Iterator[Line]:
 def first_run(bench: Harness) -> Iterator[Line]:
     """The first detection after installing, which compiles the kernels."""
     empty_cache = {"NUMBA_CACHE_DIR": str(bench.new_folder())}
-    model = bench.options.voc_model or bench.options.pedestrian_model
+    model = bench.options.voc_model
     cost = cli("detect", "--model", model, bench.photo, environment=empty_cache)
     yield Line("one photo, first run", f"{cost.seconds:.1f} s", target="< 30 s")
