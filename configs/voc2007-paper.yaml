@@ -38,6 +38,7 @@ detector:
 sdm:
   channels: [hog, lbp]
   max_steps: 30
+  ranked: mean
 reloc:  # Eq. 9.
   boxes: 80000
   learners: 384

@@ -20,6 +20,7 @@ detector:
   rejection_loss: 0.03
 sdm:
   samples: 10000
+  ranked: path
 reloc:
   boxes: 12000
   verifier: true

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from relaxdet.api import evaluate, load, train
     from relaxdet.detections import Detections
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Detections", "RelaxdetError", "UsageError", "__version__", "evaluate", "load", "train"]
 
 # Imported on first use, so that `relaxdet --help` does not wait for numpy, numba and OpenCV.

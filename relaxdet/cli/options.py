@@ -39,7 +39,7 @@ def _flag(name: str, kind: Any, metavar: str, help: str, spelling: str = "") -> 
 
 
 NEW_MODEL = [_flag("model", str, "DIR", "The folder that holds the model's stages.")]
-MODEL = [_flag("model", str, "DIR|NAME", "A model's folder, or the bundled one, pedestrian.")]
+MODEL = [_flag("model", str, "DIR|NAME", "A model's folder, or a bundled one: voc2007 or pedestrian.")]
 DATA = [
     _flag("data", str, "PATH", "A folder, annotation file or zip. The format is recognised."),
     _flag("split", str, "NAME", "Default: trainval or train for training, else test or val."),

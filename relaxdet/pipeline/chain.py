@@ -105,19 +105,26 @@ class Chain:
     def _search(self, scene: Scene, coarse: Detections, member: int | None) -> Detections:
         return self.searched(coarse, self.descend(scene, coarse, member))
 
-    def searched(self, coarse: Detections, descended: Detections) -> Detections:
-        """Where descent ended and also where it began, as the paper ranks both."""
-        return Detections.join([descended, coarse[self._confident(coarse)]])
+    def searched(self, coarse: Detections, stops: list[Detections]) -> Detections:
+        """One list from `descend`'s, in which a box that never moved stands once."""
+        rows = self._confident(coarse)
+        return Detections.join([stops[0], *(stop[rows] for stop in stops[1:])])
 
-    def descend(self, scene: Scene, found: Detections, member: int | None) -> Detections:
-        """The same rows, with the confident ones moved and scored again."""
+    def descend(self, scene: Scene, found: Detections, member: int | None) -> list[Detections]:
+        """The same rows at each point of their paths that is ranked, last first. Only confident ones move."""
         assert self.parts.descent
-        rows, boxes, scores = self._confident(found), found.xyxy.copy(), found.scores.copy()
-        class_ids, aspect = found.class_ids[rows], self.settings.sdm.aspect
-        boxes[rows] = self.parts.descent.descend(scene, boxes[rows], class_ids, member, aspect)
-        rescored = self.detector.score(scene, boxes[rows], class_ids, member)
-        scores[rows] = np.maximum(rescored, scores[rows] - _LARGEST_FALL)
-        return replace(found, xyxy=boxes, scores=scores)
+        settings, rows = self.settings.sdm, self._confident(found)
+        start = found[rows]
+        path = self.parts.descent.path(scene, start.xyxy, start.class_ids, member, settings.aspect)[1:]
+        stops = [found]
+        for moved in path[-1:] if settings.ranked == "ends" else path:
+            boxes, scores = found.xyxy.copy(), found.scores.copy()
+            rescored = self.detector.score(scene, moved, start.class_ids, member)
+            boxes[rows], scores[rows] = moved, np.maximum(rescored, start.scores - _LARGEST_FALL)
+            stops.insert(0, replace(found, xyxy=boxes, scores=scores))
+        if settings.ranked == "mean":
+            return [replace(stops[0], scores=np.mean([stop.scores for stop in stops], axis=0))]
+        return stops
 
     def relocate(self, scene: Scene, found: Detections, member: int | None) -> Detections:
         """The same rows and scores, with the confident ones moved."""

@@ -1,7 +1,7 @@
 """Every setting, with its default. `None` means that training chooses from the data."""
 
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -64,6 +64,7 @@ class DescentSettings(Section):
     max_steps: int = Field(2, ge=1, le=50)
     min_gain: float = Field(0.03, ge=0, lt=1)
     aspect: bool = True
+    ranked: Literal["ends", "path", "mean"] = "ends"
     samples: int = Field(5000, ge=100)
     min_chance: float = Field(0.01, gt=0, lt=1)
     candidates: int | None = Field(None, ge=1, le=100_000)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from relaxdet.pipeline.settings import Settings
+
 _FIRST = ("seed", "resolution", "augmentation", "holdout", "features", "proposals", "detector.kind")
 _DETECTOR = (*_FIRST, "detector", "coarse_to_fine", "suppression", "sdm.candidates", "sdm.min_chance")
 _DEPENDS_ON = {
@@ -26,16 +28,15 @@ def changed_setting(
     recorded: Mapping[str, Any], current: Mapping[str, Any], stage: str, free: tuple[str, ...] = ()
 ) -> str | None:
     """The first setting that `stage` depends on and that differs, other than the `free` ones."""
-    keys = _differences(recorded, current, "")
+    # A model from before a setting existed was trained as that setting's default is.
+    keys = _differences(Settings.model_validate(recorded).recipe(), current, "")
     return next((key for key in keys if _under(key, _DEPENDS_ON[stage]) and not _under(key, free)), None)
 
 
 def _differences(recorded: Any, current: Any, key: str) -> Iterator[str]:
     if isinstance(recorded, Mapping) and isinstance(current, Mapping):
         for name in current:
-            yield from _differences(
-                recorded.get(name, current[name]), current[name], f"{key}.{name}".lstrip(".")
-            )
+            yield from _differences(recorded[name], current[name], f"{key}.{name}".lstrip("."))
     elif recorded != current:
         yield key
 

@@ -63,10 +63,10 @@ def _descend_each(chain: Chain, scene: Scene, shortlists: list[Detections]) -> l
     joined = Detections.join(shortlists)
     keys = _row_keys(np.column_stack([joined.xyxy, joined.class_ids]))
     _, distinct, places = np.unique(keys, return_index=True, return_inverse=True)
-    moved = chain.descend(scene, joined[distinct], None)
+    stops = chain.descend(scene, joined[distinct], None)
     ends = np.cumsum([len(found) for found in shortlists])
     pairs = zip(shortlists, np.split(places, ends[:-1]), strict=True)
-    return [chain.searched(coarse, moved[rows]) for coarse, rows in pairs]
+    return [chain.searched(coarse, [stop[rows] for stop in stops]) for coarse, rows in pairs]
 
 
 def _ranked(model: Model, stage: str, scene: Scene, found: Detections) -> Detections:

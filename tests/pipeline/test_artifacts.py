@@ -132,8 +132,11 @@ def test_only_settings_of_detection_can_change_on_loading(original):
         load_model(original, {"detector": {"learners": 64}})
 
 
-def test_a_setting_that_an_older_artifact_lacks_is_no_change():
-    assert changed_setting({"sdm": {}}, {"sdm": {"new": 1}, "reloc": {"cost": 1}}, "reloc") is None
+def test_a_setting_that_an_older_artifact_lacks_had_its_default():
+    assert changed_setting({"sdm": {}}, {"sdm": {"ranked": "ends"}}, "reloc") is None
+    assert changed_setting({"sdm": {}}, {"sdm": {"ranked": "path"}}, "reloc") == "sdm.ranked"
+    with pytest.raises(UsageError, match=r"detector\.detail"):
+        load_model("pedestrian", {"detector": {"detail": 0.4}})
 
 
 def test_rescoring_weights_of_format_1_keep_their_clues():

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from relaxdet.detections import Detections
 from relaxdet.errors import UsageError
 from relaxdet.evaluation.metrics import score
 from relaxdet.features.scene import Scene
+from relaxdet.pipeline.config import resolve
 from relaxdet.pipeline.model import load_model
 
 
@@ -53,6 +55,23 @@ def test_descent_rescores_and_relocalization_only_moves(model, image):
     coarse, descended, final = (model.chain.run(stage, scene, None) for stage in ("detector", "sdm", "reloc"))
     assert not np.array_equal(coarse.scores, descended.scores)
     assert np.array_equal(final.scores, descended.scores) and not np.array_equal(final.xyxy, descended.xyxy)
+
+
+def test_which_points_of_a_descent_are_ranked(model, image):
+    chain, descent = model.chain, model.chain.parts.descent
+    scene = Scene(next(chain.setup.framing.tiles(image)).image, chain.setup.channels)
+    parts = replace(chain.parts, descent=replace(descent, steps=descent.steps[:1] * 2))
+    coarse = chain.run("detector", scene, None).best(1)
+    ends, path, mean = (
+        replace(chain, parts=parts, settings=resolve({"sdm": {"ranked": way}})).descend(scene, coarse, None)
+        for way in ("ends", "path", "mean")
+    )
+    boxes = parts.descent.path(scene, coarse.xyxy, coarse.class_ids, None)[::-1]
+    assert np.array_equal([stop.xyxy for stop in path], boxes)
+    assert np.array_equal([stop.xyxy for stop in ends + mean], [boxes[0], boxes[2], boxes[0]])
+    assert [stop.scores for stop in ends] == [path[0].scores, coarse.scores]
+    assert mean[0].scores == pytest.approx(sum(stop.scores for stop in path) / 3)
+    assert len(chain.searched(coarse, path)) == 3
 
 
 def test_the_best_few_proposals_hold_the_objects(model, unseen, image):
