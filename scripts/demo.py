@@ -10,7 +10,6 @@ from pathlib import Path
 import skimage.data
 
 from relaxdet.data.scenes import write_scenes
-from relaxdet.pipeline.model import BUNDLED
 
 SAMPLE_PHOTOS = {
     "astronaut.png": "Eileen Collins, by NASA; public domain",
@@ -48,8 +47,7 @@ def main() -> None:
     relaxdet("train", *common)
     relaxdet("detect", *common, "--out", out / "detections.json", "--draw", out / "drawn")
     relaxdet("eval", *common, "--stages", "--report", out / "report.html")
-    if (BUNDLED / "voc2007").is_dir():
-        draw_on_sample_photos(options.out)
+    draw_on_sample_photos(options.out)
     print(f"\nThe trained model's pictures are in {out / 'drawn'}, and its report is {out / 'report.html'}")
 
 

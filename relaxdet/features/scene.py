@@ -12,6 +12,10 @@ from relaxdet.features.channels import Channels
 from relaxdet.features.gradients import gradient_cells
 from relaxdet.lanes import LANES
 
+# glibc hands freed arrays back to the system unless it has once freed a larger one, and every scene would
+# then pay for fresh pages. This block is never touched, so it costs no memory.
+np.empty(31 << 20, np.uint8)
+
 
 def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
     """Resize without aliasing, several times faster than OpenCV's general area filter."""

@@ -16,6 +16,8 @@ from relaxdet.evaluation.metrics import proposal_recall
 from relaxdet.pipeline.model import propose_untrained
 from relaxdet.pipeline.settings import Settings
 
+LOWER_TOPS = (400, 200)
+
 
 def ms(seconds: float) -> str:
     return f"{seconds * 1000:,.1f} ms"
@@ -77,7 +79,14 @@ def voc2007(bench: Harness) -> Iterator[Line]:
     """20-class detection against selective search alone."""
     for size, images, search in bench.selective_search[1]:
         peer = "selective search", search["seconds"]
-        yield from detection(bench, f"detect, VOC, {size}", bench.options.voc_model, images, peer, "≥ 12×")
+        model = bench.options.voc_model
+        yield from detection(bench, f"detect, VOC, {size}", model, images, peer, "≥ 12×")
+        for top in LOWER_TOPS:
+            arguments = ["detect", "--model", model, "--set", f"proposals.top={top}"]
+            work = relaxdet.load(model, settings={"proposals.top": top}).detect
+            yield from versus(
+                bench, f"detect, VOC, top {top}, {size}", arguments, work, images, peer, "≥ 12×"
+            )
 
 
 def pedestrian(bench: Harness) -> Iterator[Line]:

@@ -1,7 +1,11 @@
 """A change to feature code must not spoil a released model unseen."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
+import pytest
+import skimage.data
 
 import relaxdet
 
@@ -30,3 +34,29 @@ def test_the_pedestrian_model_finds_what_it_always_has():
     found = found[np.argsort(found.xyxy[:, 0])]
     np.testing.assert_allclose(found.xyxy, [[103, 61, 200, 343], [350, 122, 413, 309]], atol=3)
     np.testing.assert_allclose(found.scores, [0.86, 0.89], atol=0.03)
+
+
+@pytest.fixture(scope="module")
+def voc2007():
+    return relaxdet.load("voc2007")
+
+
+@pytest.mark.parametrize(
+    ("photo", "label", "box", "score"),
+    [
+        ("astronaut.png", "person", [108, 28, 345, 480], 0.908),
+        ("chelsea.png", "cat", [12, 8, 435, 297], 0.526),
+        ("motorcycle_left.png", "motorbike", [126, 118, 636, 421], 0.986),
+    ],
+)
+def test_the_voc2007_model_finds_what_it_always_has(voc2007, photo, label, box, score):
+    found = voc2007.detect(Path(skimage.data.data_dir, photo))
+    assert found.labels == [label]
+    np.testing.assert_allclose(found.xyxy, [box], atol=8)
+    np.testing.assert_allclose(found.scores, [score], atol=0.04)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (3000, 2), (9, 700), (500, 375)], ids=str)
+@pytest.mark.parametrize("shade", [0, 255])
+def test_the_voc2007_model_finds_nothing_in_a_blank_image(voc2007, size, shade):
+    assert len(voc2007.detect(np.full((size[1], size[0], 3), shade, np.uint8))) == 0
