@@ -25,9 +25,8 @@ class Verifier:
         bonus = np.empty(len(boxes))
         for start in range(0, len(boxes), _BATCH):
             rows = slice(start, start + _BATCH)
-            bonus[rows] = self.maps.predict(self.encoder.read(scene, boxes[rows]), class_ids[rows], member)[
-                :, 0
-            ]
+            features = self.encoder.read(scene, boxes[rows])
+            bonus[rows] = self.maps.predict(features, class_ids[rows], member)[:, 0]
         return bonus
 
 
@@ -44,11 +43,12 @@ def fit_margins(
     `verdicts` is 1, -1 or 0 for each row of the bank. Member m leaves out fold m.
     """
     weights, bias = np.zeros((members, 1, bank.shape[1]), np.float32), np.zeros((members, 1))
+    signs = verdicts.astype(np.float32)
     for member in range(members):
         rows = np.flatnonzero((verdicts != 0) & (folds != member))
         if len(set(verdicts[rows])) == 2:
             visits = np.concatenate([rng.permutation(rows) for _ in range(_EPOCHS)])
-            bias[member] = _descend(bank, verdicts.astype(np.float32), visits, weights[member, 0]) + 1
+            bias[member] = _descend(bank, signs, visits, weights[member, 0]) + 1
     return LinearMaps.of_members(gain * weights, gain * (bias - ZERO * weights.sum(axis=2, dtype=np.float64)))
 
 

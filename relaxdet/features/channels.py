@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from relaxdet.features.cells import CELL
-from relaxdet.features.codebook import Codebook, learn_codebook
+from relaxdet.features.codebook import Codebook, learn_codebook, principal_axes
 from relaxdet.features.covariance import covariance_cells
 from relaxdet.features.gradients import gradient_cells
 from relaxdet.features.lbp import lbp_cells
@@ -101,6 +101,6 @@ def learn_channels(samples: list[Patches], settings: FeatureSettings, seed: int)
         textures = learn_codebook(patches, settings.texture_codes, 0.1, seed)
     if "parts" in kinds:
         patches = np.concatenate([sample.parts for sample in samples])
-        axes = np.linalg.eigh(np.cov(patches[:, 1, 1].T))[1][:, -PART_DEPTH:].astype(np.float32)
+        axes = principal_axes(patches[:, 1, 1], PART_DEPTH)[1]
         parts = learn_codebook(patches @ axes, settings.part_codes, 1.0, seed)
     return Channels(kinds, settings.levels_per_octave, palette, textures, parts, axes)

@@ -3,6 +3,14 @@
 import numpy as np
 
 
+def nearest_centres(points: np.ndarray, centres: np.ndarray, spherical: bool = False) -> np.ndarray:
+    """The index of each point's centre: by distance or, if `spherical`, by angle."""
+    closeness = points @ centres.T
+    if not spherical:
+        closeness -= (centres**2).sum(axis=1) / 2
+    return closeness.argmax(axis=1)
+
+
 def cluster_centres(
     points: np.ndarray, count: int, rng: np.random.Generator, spherical: bool = False
 ) -> np.ndarray:
@@ -15,12 +23,8 @@ def cluster_centres(
     rows = np.arange(len(points))
     centres = points[rng.choice(len(points), count, replace=len(points) < count)]
     for _ in range(10):
-        closeness = points @ centres.T
-        if not spherical:
-            closeness -= (centres**2).sum(axis=1) / 2
-        members = csr_matrix(
-            (np.ones(len(points), np.float32), (closeness.argmax(axis=1), rows)), (count, len(points))
-        )
+        nearest = nearest_centres(points, centres, spherical)
+        members = csr_matrix((np.ones(len(points), np.float32), (nearest, rows)), (count, len(points)))
         # The old centre counts as a member, so that an empty cluster stays where it is.
         centres = (members @ points + centres) / (np.diff(members.indptr)[:, None] + 1).astype(np.float32)
         if spherical:

@@ -35,6 +35,12 @@ class Codebook:
         return cells
 
 
+def principal_axes(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The `count` largest variances of (n, d) points, and their (d, count) directions."""
+    variances, directions = np.linalg.eigh(np.cov(points.T))
+    return np.abs(variances[-count:]).astype(np.float32), directions[:, -count:].astype(np.float32)
+
+
 def learn_codebook(patches: np.ndarray, size: int, damping: float, seed: int) -> Codebook:
     """From float32 (n, side, side, depth) patches. `damping` keeps whitening from amplifying noise."""
     flat = patches.reshape(len(patches), -1)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from relaxdet.features.clustering import cluster_centres
-from relaxdet.features.codebook import convolve
+from relaxdet.features.clustering import cluster_centres, nearest_centres
+from relaxdet.features.codebook import convolve, principal_axes
 from relaxdet.features.scene import Scene
 from relaxdet.jit import kernel
 from relaxdet.lanes import LANES, load, maximum, minimum, root, splat, store, total
@@ -44,7 +44,8 @@ class Vocabulary:
     def describe(self, reduced: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's descriptor and word."""
         descriptors = convolve(_padded(reduced, self.dilation), self.filters, self.dilation)
-        return descriptors, _nearest(descriptors.reshape(-1, LANES), self.words).reshape(reduced.shape[:2])
+        nearest = nearest_centres(descriptors.reshape(-1, LANES), self.words)
+        return descriptors, nearest.reshape(reduced.shape[:2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,15 +104,15 @@ def sample_patches(scene: Scene, count: int, rng: np.random.Generator) -> np.nda
 def learn_encoder(samples: Sequence[np.ndarray], rng: np.random.Generator) -> FisherEncoder:
     patches = np.concatenate(samples, axis=1)
     axes = np.zeros((LANES, _DEPTH), np.float32)
-    axes[:_GRADIENT_CHANNELS] = _principal(patches[0, :, 1, 1, :_GRADIENT_CHANNELS], _DEPTH)[1]
+    axes[:_GRADIENT_CHANNELS] = principal_axes(patches[0, :, 1, 1, :_GRADIENT_CHANNELS], _DEPTH)[1]
     vocabularies = []
     for own, (dilation, span, windows, size) in zip(patches, _PLANS, strict=True):
         flat = _project(own, axes).reshape(len(own), -1)
-        variances, directions = _principal(flat, LANES)
+        variances, directions = principal_axes(flat, LANES)
         filters = directions / (variances + 1e-3) ** 0.25  # Half whitened.
         descriptors = flat @ filters
         words = cluster_centres(descriptors, size, rng)
-        nearest = _nearest(descriptors, words)
+        nearest = nearest_centres(descriptors, words)
         squares = (descriptors - words[nearest]) ** 2
         # Twenty average patches join each word, so that a rare one is not too sharp.
         sums = np.tile(20 * squares.mean(axis=0) + 1e-3, (size, 1))
@@ -122,11 +123,6 @@ def learn_encoder(samples: Sequence[np.ndarray], rng: np.random.Generator) -> Fi
             Vocabulary(dilation, span, *(np.array(a, np.float32, order="C") for a in learned))
         )
     return FisherEncoder(axes, tuple(vocabularies))
-
-
-def _principal(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    variances, directions = np.linalg.eigh(np.cov(points.T))
-    return np.abs(variances[-count:]).astype(np.float32), directions[:, -count:].astype(np.float32)
 
 
 def _rooted(scene: Scene, level: int) -> np.ndarray:
@@ -141,12 +137,6 @@ def _padded(cells: np.ndarray, dilation: int) -> np.ndarray:
     if dilation > 1:
         cells = cv2.GaussianBlur(cells, (3, 3), 0, borderType=cv2.BORDER_REPLICATE)
     return cv2.copyMakeBorder(cells, dilation, dilation, dilation, dilation, cv2.BORDER_REPLICATE)
-
-
-def _nearest(descriptors: np.ndarray, words: np.ndarray) -> np.ndarray:
-    closeness = descriptors @ words.T
-    closeness -= (words**2).sum(axis=1) / 2
-    return closeness.argmax(axis=1)
 
 
 @kernel

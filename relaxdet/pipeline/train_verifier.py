@@ -30,9 +30,10 @@ def train_verifier(job: TrainingJob, chain: Chain, calibration: Calibration) -> 
     encoder, classes = learn_encoder(list(patches), job.rng("words")), len(job.classes)
 
     plain, fresh = job.held_out_views(), job.views(1, objects_only=True)
+    objects = job.objects_in(plain + fresh)
     per_image = int(np.clip(_MOST_DETECTIONS / len(plain), 1, 24 + 2 * job.setup.most_objects))
-    per_object = np.minimum(_MOST_LABELS / classes / job.objects_in(plain + fresh), 2)
-    expected = int(per_image * len(plain) + per_object @ job.objects_in(plain + fresh))
+    per_object = np.minimum(_MOST_LABELS / classes / objects, 2)
+    expected = int(per_image * len(plain) + per_object @ objects)
     bank = Bank(2 * expected, encoder.width, classes, on_disk=expected * encoder.width > job.memory / 2)
     strangers = min(_STRANGERS / expected, 1)
     sample = partial(_samples, chain, calibration, encoder, per_image, per_object, strangers)
